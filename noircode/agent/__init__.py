@@ -1,0 +1,1 @@
+"""What makes the model loop a coding agent."""

@@ -1,0 +1,1 @@
+"""Verify and normalize a provider's request; send the reply."""

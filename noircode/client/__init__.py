@@ -1,0 +1,1 @@
+"""Find or start the server, call it and follow it."""

@@ -1,0 +1,1 @@
+"""Find, merge and validate settings."""

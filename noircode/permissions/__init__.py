@@ -1,0 +1,1 @@
+"""Decide whether a call is allowed, asked about or denied."""

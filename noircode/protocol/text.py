@@ -1,0 +1,24 @@
+"""Make outside text safe to show and to send."""
+
+import re
+
+_ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
+_UNPRINTABLE = re.compile(f"{_ESCAPE_SEQUENCE}|{_CONTROL}")
+
+
+def printable(text: str) -> str:
+    """Without anything that a terminal would obey. Tabs and newlines stay."""
+    return _UNPRINTABLE.sub("", text)
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` bytes of well-formed text: the head and the tail, and what is missing."""
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return data.decode()
+    gap = f"\n[… cut to {limit} of {len(data)} bytes …]\n"
+    half = (limit - len(gap.encode())) // 2
+    if half <= 0:
+        return data[:limit].decode(errors="ignore")
+    return data[:half].decode(errors="ignore") + gap + data[-half:].decode(errors="ignore")

@@ -1,0 +1,1 @@
+"""Four model APIs as one stream of parts."""

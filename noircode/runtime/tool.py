@@ -1,0 +1,163 @@
+"""The tool contract."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypeVar
+
+from noircode.protocol.events import EventType
+from noircode.protocol.messages import FileContent, Json
+from noircode.runtime.errors import ToolError
+from noircode.runtime.model import ToolSpec
+from noircode.runtime.schema import describe_errors, tool_schema
+from noircode.store.contract import Approval, ApprovalKind, ToolStep
+
+if TYPE_CHECKING:
+    from noircode.runtime.turn import Turn
+
+Retry = Literal["safe", "idempotent", "never"]
+Deps = TypeVar("Deps", default=Any)
+Input = TypeVar("Input", default=Any)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str  # for the model
+    metadata: Json = field(default_factory=dict)  # for interfaces
+    files: Sequence[FileContent] = ()
+
+
+@dataclass(frozen=True)
+class ToolContext(Generic[Deps]):
+    """One call's view of its turn."""
+
+    turn: Turn
+    message_id: str
+    call_id: str
+    deps: Deps
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for this call however often it is replayed."""
+        return f"{self.turn.execution_id}:{self.call_id}"
+
+    @property
+    def connectors(self) -> Mapping[str, Any]:
+        return self.turn.connectors
+
+    @property
+    def note(self) -> Any:
+        """What an earlier run of this call left with `checkpoint`, or None."""
+        step = self.turn.steps.get(self.idempotency_key)
+        return step and step.output
+
+    async def checkpoint(self, note: Any) -> None:
+        """Durably leave JSON for a replay of this call, before an effect."""
+        self.turn.record_step(ToolStep(self.idempotency_key, done=False, output=note))
+        await self.turn.commit()
+
+    def emit(self, type: EventType, /, **data: Any) -> None:
+        self.turn.emit(type, **data)
+
+    def progress(self, metadata: Json) -> None:
+        """Show interfaces how the call is going. Each report replaces the last."""
+        self.emit(
+            "session.tool.progress", assistantMessageID=self.message_id, id=self.call_id, metadata=metadata
+        )
+
+    def ask(
+        self, kind: ApprovalKind, request: Json, about: str = "", expires_ms: int | None = None
+    ) -> Approval:
+        """The user's answer. Until there is one this parks the turn, and the call later starts over.
+
+        A call that asks more than once tells its requests apart by `about`.
+        """
+        source = {"type": "tool", "messageID": self.message_id, "id": self.call_id}
+        return self.turn.requests.ask(
+            kind, {**request, "source": source}, f"{self.call_id}:{about}", expires_ms
+        )
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str
+    description: str
+    retry: Retry
+    check: Callable[[Any, ToolContext], Awaitable[None]]
+    approval: bool | Callable[[Any], bool]
+    approval_timeout_ms: int
+    project: Callable[[Any], str]
+    max_output_bytes: int
+    concurrent: bool
+
+
+@dataclass(frozen=True)
+class Tool(Generic[Input, Deps]):
+    name: str
+    description: str
+    input: type[Input]
+    run: Callable[[Input, ToolContext[Deps]], Awaitable[Any]]
+    output: Any = Any
+    retry: Retry = "never"
+    # Policy: it may refuse or ask, has no effects, and runs before every attempt.
+    check: Callable[[Input, ToolContext[Deps]], Awaitable[None]] | None = None
+    approval: bool | Callable[[Input], bool] = False
+    approval_timeout_ms: int = 24 * 3_600_000
+    project: Callable[[Any], str] | None = None  # the part of the output that the model sees
+    max_output_bytes: int | None = None
+    concurrent: bool = False  # may run beside its neighbours, as `safe` calls always do
+    parameters: Json | None = None  # a JSON Schema to show in place of the one for `input`
+
+    @cached_property
+    def _input(self) -> TypeAdapter[Input]:
+        return TypeAdapter(self.input)
+
+    @cached_property
+    def _output(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.output)
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.parameters or tool_schema(self._input))
+
+    def parse(self, arguments: Json) -> Input:
+        try:
+            return self._input.validate_python(arguments)
+        except ValidationError as error:
+            raise ToolError(
+                f"Invalid arguments for {self.name}: {describe_errors(error)}", "tool.input"
+            ) from None
+
+    def present(self, output: Any) -> ToolResult:
+        """Validate what the tool returned and project it for the model."""
+        if isinstance(output, ToolResult):
+            return output
+        try:
+            output = self._output.validate_python(output)
+        except ValidationError as error:
+            message = f"{self.name} ran but returned invalid output: {describe_errors(error)}"
+            raise ToolError(message, "tool.output") from None
+        if self.project:
+            return ToolResult(self.project(output))
+        value = self._output.dump_python(output, mode="json")
+        return ToolResult(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def tool(
+    **options: Unpack[ToolOptions],
+) -> Callable[[Callable[[Input, ToolContext[Deps]], Awaitable[Any]]], Tool[Input, Deps]]:
+    """Make a tool of `async def name(input: Model, context) -> Output`, described by its docstring."""
+
+    def build(function: Callable[[Input, ToolContext[Deps]], Awaitable[Any]]) -> Tool[Input, Deps]:
+        hints = get_type_hints(function, include_extras=True)
+        first = next(iter(inspect.signature(function).parameters))
+        fields: Json = {"name": function.__name__, "description": " ".join((function.__doc__ or "").split())}
+        return Tool(input=hints[first], output=hints.get("return", Any), run=function, **fields | options)
+
+    return build

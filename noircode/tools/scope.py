@@ -1,0 +1,49 @@
+"""What a coding tool may reach: the `deps` of its context, made afresh each time a turn runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from noircode.runtime.tool import ToolContext
+
+if TYPE_CHECKING:
+    from noircode.config.schema import Config
+    from noircode.protocol.sessions import TurnOptions
+    from noircode.tools.guard import Guard
+    from noircode.tools.shells import Shells
+
+
+class Recorder(Protocol):
+    """Undo's view of a file tool."""
+
+    async def before_write(self, *paths: Path) -> None:
+        """Durably keep the present state of real paths that are about to change, appear or go."""
+
+
+@dataclass
+class Scope:
+    session_id: str
+    location: Path
+    project: Path
+    environment: Mapping[str, str]  # the client's, secrets included: commands get `guard.environment`
+    config: Config
+    options: TurnOptions
+    outputs: Path  # where this session's long outputs are saved for paging; made on first use
+    guard: Guard
+    recorder: Recorder
+    shells: Shells
+
+    def resolve(self, path: str) -> Path:
+        """Where a path from the model points, before symlinks are followed."""
+        if path == "~" or path.startswith("~/"):
+            return Path(self.environment.get("HOME") or Path.home(), path[2:])
+        return self.location / path
+
+    def display(self, path: Path) -> str:
+        return str(path.relative_to(self.location) if path.is_relative_to(self.location) else path)
+
+
+Context: TypeAlias = ToolContext[Scope]

@@ -1,0 +1,1 @@
+"""Files, processes, snapshots and the sandbox."""
