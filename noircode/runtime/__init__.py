@@ -1,1 +1,1 @@
-"""x"""
+"""The durable job runtime and the model loop."""

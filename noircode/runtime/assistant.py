@@ -1,0 +1,47 @@
+"""What the model loop leaves to the agent that uses it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from noircode.protocol.messages import Message
+from noircode.protocol.sessions import InboxItem
+from noircode.runtime.model import Model, ModelError
+from noircode.runtime.tool import Deps, Tool, ToolContext, ToolResult
+
+
+@dataclass(frozen=True)
+class Step:
+    model: Model
+    context: list[Message]  # what the model is to see
+    agent: str = "agent"
+
+
+class Assistant(ABC, Generic[Deps]):
+    """Made for one run of one turn."""
+
+    tools: Mapping[str, Tool[Any, Deps]]
+    deps: Deps
+
+    @abstractmethod
+    async def prepare(self) -> Step:
+        """Before each model step: state instructions, make room, and choose the model."""
+
+    async def before_calls(self) -> None:  # noqa: B027
+        """Before the calls of a step are checked."""
+
+    async def invoke(self, tool: Tool[Any, Deps], input: Any, context: ToolContext[Deps]) -> ToolResult:
+        """Run a call that has passed its checks."""
+        return tool.present(await tool.run(input, context))
+
+    def redact(self, value: Any, context: ToolContext[Deps]) -> Any:
+        """The last word on the text or the metadata of a result or an error."""
+        return value
+
+    def heed(self, item: InboxItem) -> None:  # noqa: B027
+        """A prompt is about to join the turn."""
+
+    async def shrink(self, error: ModelError) -> bool:
+        """The request overflowed the model's window. Say whether there is now more room."""
+        return False

@@ -1,0 +1,64 @@
+"""The model loop. It reads the transcript and does the next thing, so recovery is this same loop."""
+
+from noircode.protocol.messages import AssistantMessage, Failure
+from noircode.protocol.transcript import calls_of, text_of
+from noircode.runtime.assistant import Assistant
+from noircode.runtime.calls import settle_calls
+from noircode.runtime.errors import TurnFailed
+from noircode.runtime.step import abandon_compaction, discard_step, end_step, open_step, take_step
+from noircode.runtime.turn import Turn
+
+MAX_CONTINUATIONS = 3
+RESTARTED: Failure = {"type": "restarted", "message": "The server stopped in the middle of this."}
+
+
+async def run_loop(turn: Turn, assistant: Assistant) -> str:
+    """Work until the model answers without calling a tool, and return the answer."""
+    abandon_compaction(turn, RESTARTED)
+    if (step := open_step(turn)) and "finish" not in step:
+        discard_step(turn, step["id"], RESTARTED)
+    while True:
+        if step := open_step(turn):
+            await settle_calls(turn, assistant, step)
+            end_step(turn, step)
+            _continue_if_cut_off(turn, step)
+        await turn.commit()
+        await turn.take_steering(assistant.heed)
+        if answer := _answer(turn):
+            if answer["finish"] == "content-filter":
+                raise TurnFailed(
+                    "The provider's content filter stopped the reply.", "provider.content-filter"
+                )
+            return text_of(answer)
+        _check_limits(turn)
+        await take_step(turn, assistant)
+
+
+def _answer(turn: Turn) -> AssistantMessage | None:
+    last = turn.messages[-1]
+    if last["type"] == "assistant" and "error" not in last and not calls_of(last):
+        return last
+    return None
+
+
+def _continue_if_cut_off(turn: Turn, step: AssistantMessage) -> None:
+    cut_off = step["finish"] == "length"
+    turn.progress["cut_off"] = turn.progress.get("cut_off", 0) + 1 if cut_off else 0
+    if cut_off and not calls_of(step):
+        note = "Your reply reached its length limit. Continue exactly where it stopped."
+        turn.emit(
+            "session.synthetic", text=note, description="The reply reached its length limit; continuing."
+        )
+
+
+def _check_limits(turn: Turn) -> None:
+    if turn.progress.get("cut_off", 0) > MAX_CONTINUATIONS:
+        message = (
+            "The model's replies keep reaching its output limit. Raise the model's `output`, or ask for less."
+        )
+        raise TurnFailed(message, "limit.output")
+    if turn.progress.get("steps", 0) >= turn.limits.max_steps:
+        message = (
+            f"The turn reached its limit of {turn.limits.max_steps} steps (max_steps). Prompt again to go on."
+        )
+        raise TurnFailed(message, "limit.steps")

@@ -1,0 +1,123 @@
+"""Turn a model's stream of parts into events."""
+
+import json
+import os
+import re
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Any
+
+from noircode.protocol.messages import Json
+from noircode.protocol.transcript import calls_of
+from noircode.runtime.model import (
+    Arguments,
+    Call,
+    Finish,
+    Model,
+    ModelError,
+    ModelRequest,
+    Native,
+    Part,
+    Reasoning,
+    Text,
+)
+from noircode.runtime.turn import Turn
+
+MAX_REPLY_CHARACTERS = 32_000_000
+_PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+
+
+@dataclass
+class _Block:
+    prefix: str  # of its events
+    target: Json  # the fields that name it in them
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    native: Json = field(default_factory=dict)
+
+
+class Reply:
+    def __init__(self, turn: Turn, message_id: str) -> None:
+        self._turn, self._step = turn, {"assistantMessageID": message_id}
+        self._blocks: dict[int, _Block] = {}
+        self._size = 0
+
+    async def receive(self, model: Model, request: ModelRequest) -> None:
+        """Nothing can run until the whole reply has come."""
+        finish = None
+        async with aclosing(model.stream(request)) as parts:
+            async for part in parts:
+                if isinstance(part, Finish):
+                    finish = part
+                else:
+                    self._take(part)
+        if finish is None:
+            raise ModelError("transient", "The model's reply was cut off.")
+        self._end(finish)
+
+    def _take(self, part: Part) -> None:
+        match part:
+            case Text(block, text) | Reasoning(block, text) | Arguments(block, text):
+                if block not in self._blocks:
+                    kind = "reasoning" if isinstance(part, Reasoning) else "text"
+                    self._begin(
+                        block, _Block(f"session.{kind}", {**self._step, "ordinal": len(self._blocks)})
+                    )
+                self._extend(self._blocks[block], text)
+            case Call(block, id, name):
+                self._begin(block, _Block("session.tool.input", {**self._step, "id": self._unique(id)}, name))
+            case Native(block, data):
+                self._blocks[block].native.update(data)
+
+    def _emit(self, block: _Block, stage: str, **data: Any) -> None:
+        type: Any = f"{block.prefix}.{stage}"
+        self._turn.emit(type, **block.target, **data)
+
+    def _begin(self, key: int, block: _Block) -> None:
+        self._blocks[key] = block
+        self._emit(block, "started", **({"name": block.name} if "id" in block.target else {}))
+
+    def _extend(self, block: _Block, text: str) -> None:
+        self._size += len(text)
+        if self._size > MAX_REPLY_CHARACTERS:
+            raise ModelError("invalid", f"The model's reply passed {MAX_REPLY_CHARACTERS:,} characters.")
+        if text:
+            block.pieces.append(text)
+            type: Any = f"{block.prefix}.delta"
+            self._turn.journal.stream(type, block.target, text)
+
+    def _unique(self, id: str) -> str:
+        """Some servers give every call the same id, and keys are made from it."""
+        steps = (message for message in self._turn.messages if message["type"] == "assistant")
+        taken = any(call["id"] == id for step in steps for call in calls_of(step))
+        return id if _PORTABLE_ID.fullmatch(id) and not taken else f"call_{os.urandom(10).hex()}"
+
+    def _end(self, finish: Finish) -> None:
+        for block in self._blocks.values():
+            text, native = "".join(block.pieces), {"native": block.native} if block.native else {}
+            if "id" in block.target:
+                self._emit(block, "ended", text=text)
+                self._call(block, text, native, cut_off=finish.reason == "length")
+            else:
+                self._emit(block, "ended", text=text, **native)
+        totals = {"finish": finish.reason, "tokens": finish.tokens, "cost": finish.cost}
+        self._turn.emit("session.step.streamed", **self._step, **totals)
+
+    def _call(self, block: _Block, text: str, native: Json, cut_off: bool) -> None:
+        arguments, problem = _parse(text)
+        if cut_off:
+            problem = "The reply reached its length limit, so this call was not run. Work in smaller pieces."
+        self._turn.emit(
+            "session.tool.called", **block.target, name=block.name, input=arguments, executed=False, **native
+        )
+        if problem:
+            error = {"type": "tool.input", "message": problem}
+            self._turn.emit("session.tool.failed", **block.target, error=error, metadata={}, executed=False)
+
+
+def _parse(text: str) -> tuple[Json, str | None]:
+    try:
+        arguments = json.loads(text.strip() or "{}", strict=False, parse_constant=str)
+    except (ValueError, RecursionError) as error:
+        return {}, f"The arguments are not valid JSON ({error}). Call the tool again."
+    return (arguments, None) if isinstance(arguments, dict) else ({}, "The arguments must be a JSON object.")

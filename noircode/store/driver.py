@@ -1,0 +1,36 @@
+"""What differs between databases. Queries use `:name` parameters and the function `clock_ms()`."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol
+
+from noircode.store.contract import Direction
+
+Row = Sequence[Any]
+
+# ASCII only, so that NUL and lone surrogates are stored as escapes.
+encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Sql(Protocol):
+    async def rows(self, query: str, /, **parameters: Any) -> Sequence[Row]: ...
+
+    async def each(self, query: str, parameters: Sequence[Mapping[str, Any]]) -> None: ...
+
+    async def announce(self, direction: Direction) -> None:
+        """Wake the watchers once this transaction commits."""
+
+
+class Driver(Protocol):
+    """Connects and migrates on first use. Database faults surface as `StoreError`."""
+
+    skip_locked: str  # ends the claim's SELECT
+
+    def transaction(self) -> AbstractAsyncContextManager[Sql]: ...
+
+    async def read(self, query: str, /, **parameters: Any) -> Sequence[Row]: ...
+
+    def watch(self, wake: Callable[[Direction], None]) -> None: ...
+
+    async def close(self) -> None: ...

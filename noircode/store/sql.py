@@ -1,0 +1,182 @@
+"""`RuntimeStore` in SQL, over either driver."""
+
+import json
+from collections.abc import Awaitable, Callable
+
+from noircode.protocol.messages import Json, Message
+from noircode.store import records
+from noircode.store.contract import DEFAULT_QUEUE, Approval, Changes, Direction, Job, NewJob, ToolStep
+from noircode.store.driver import Driver, Sql, encode
+from noircode.store.jobs import COLUMNS, INBOUND, OUTBOUND, UNFINISHED, Jobs, read_job
+from noircode.store.records import APPROVAL_COLUMNS, Locked
+
+Operation = Callable[[Sql, Locked], Awaitable[object]]
+_LAST_POSITION = 2**62
+
+
+class _Refused(Exception):
+    """Rolls the transaction back."""
+
+
+class SqlStore:
+    def __init__(self, driver: Driver) -> None:
+        self.driver = driver
+
+    async def _write(self, changes: Changes, owner: Job | None, operation: Operation | None = None) -> bool:
+        """Write the changes together with an operation, unless that or the lease fails."""
+        try:
+            async with self.driver.transaction() as sql:
+                locked = await records.lock(sql, changes)
+                if owner and not await INBOUND.hold(sql, owner, changes.progress):
+                    raise _Refused
+                await records.write(sql, changes, locked, owner.id if owner else None)
+                if operation and not await operation(sql, locked):
+                    raise _Refused
+        except _Refused:
+            return False
+        return True
+
+    async def _claim(
+        self, jobs: Jobs, worker_id: str, lease_ms: int, queue: str, now: int | None
+    ) -> Job | None:
+        async with self.driver.transaction() as sql:
+            return await jobs.claim(sql, self.driver.skip_locked, worker_id, lease_ms, queue, now)
+
+    async def _renew(self, jobs: Jobs, job: Job, lease_ms: int) -> bool:
+        async with self.driver.transaction() as sql:
+            return await jobs.renew(sql, job, lease_ms)
+
+    async def enqueue_inbound(self, job: NewJob, changes: Changes | None = None) -> bool:
+        changes = changes or Changes(job.conversation)
+        return await self._write(
+            changes, None, lambda sql, held: INBOUND.insert(sql, job, next(held.positions))
+        )
+
+    async def claim_inbound(
+        self, worker_id: str, lease_ms: int, queue: str = DEFAULT_QUEUE, now: int | None = None
+    ) -> Job | None:
+        return await self._claim(INBOUND, worker_id, lease_ms, queue, now)
+
+    async def renew_inbound(self, job: Job, lease_ms: int) -> bool:
+        return await self._renew(INBOUND, job, lease_ms)
+
+    async def complete_inbound(
+        self, job: Job, changes: Changes | None = None, error: str | None = None
+    ) -> bool:
+        async def complete(sql: Sql, _: Locked) -> bool:
+            if error is None:  # A dead job keeps its checkpoints, in case it is tried again.
+                await sql.rows("DELETE FROM tool_steps WHERE job_id = :id", id=job.id)
+            return await INBOUND.complete(sql, job, error)
+
+        return await self._write(changes or Changes(job.conversation), job, complete)
+
+    async def retry_inbound(
+        self, job: Job, delay_ms: int, error: str, changes: Changes | None = None
+    ) -> bool:
+        changes = changes or Changes(job.conversation)
+        return await self._write(changes, job, lambda sql, _: INBOUND.retry(sql, job, delay_ms, error))
+
+    async def park_inbound(
+        self, job: Job, wait_ms: int | None = None, changes: Changes | None = None
+    ) -> bool:
+        changes = changes or Changes(job.conversation)
+        return await self._write(changes, job, lambda sql, _: INBOUND.park(sql, job, wait_ms))
+
+    async def wake_inbound(self, conversation: str, interrupt: str | None = None) -> Job | None:
+        async with self.driver.transaction() as sql:
+            await sql.rows("UPDATE conversations SET last_seq = last_seq WHERE id = :id", id=conversation)
+            return await INBOUND.wake(sql, conversation, interrupt)
+
+    async def withdraw_inbound(self, job_id: str, changes: Changes, owner: Job | None = None) -> bool:
+        return await self._write(
+            changes, owner, lambda sql, _: INBOUND.withdraw(sql, job_id, changes.conversation)
+        )
+
+    async def unfinished_inbound(self, conversation: str) -> list[Job]:
+        query = (
+            f"SELECT {COLUMNS} FROM inbound_jobs WHERE conversation = :id AND {UNFINISHED} ORDER BY position"
+        )
+        return [read_job(row) for row in await self.driver.read(query, id=conversation)]
+
+    async def commit(self, changes: Changes, owner: Job | None = None) -> bool:
+        return await self._write(changes, owner)
+
+    async def load_conversation(self, conversation: str) -> Json | None:
+        query = "SELECT data FROM conversations WHERE id = :id AND data IS NOT NULL"
+        rows = await self.driver.read(query, id=conversation)
+        return json.loads(rows[0][0]) if rows else None
+
+    async def load_messages(self, conversation: str, limit: int, before: str | None = None) -> list[Message]:
+        rows = await self.driver.read(
+            f"""SELECT data FROM messages WHERE conversation = :conversation AND position < COALESCE(
+                (SELECT position FROM messages WHERE conversation = :conversation AND id = :before),
+                {_LAST_POSITION if before is None else 0})
+            ORDER BY position DESC LIMIT :limit""",
+            conversation=conversation,
+            before=before,
+            limit=limit,
+        )
+        return [json.loads(data) for (data,) in reversed(rows)]
+
+    async def save_tool_step(self, job: Job, step: ToolStep) -> ToolStep | None:
+        async with self.driver.transaction() as sql:
+            if not await INBOUND.hold(sql, job, None):
+                return None
+            await records.save_steps(sql, job.id, [step])
+            query = "SELECT key, done, output FROM tool_steps WHERE job_id = :job_id AND key = :key"
+            return records.read_step((await sql.rows(query, job_id=job.id, key=step.key))[0])
+
+    async def load_tool_steps(self, job_id: str) -> list[ToolStep]:
+        rows = await self.driver.read(
+            "SELECT key, done, output FROM tool_steps WHERE job_id = :id", id=job_id
+        )
+        return [records.read_step(row) for row in rows]
+
+    async def load_approvals(self, job_id: str) -> list[Approval]:
+        query = f"SELECT {APPROVAL_COLUMNS} FROM approvals WHERE job_id = :id ORDER BY position"
+        return [records.read_approval(row) for row in await self.driver.read(query, id=job_id)]
+
+    async def get_approval(self, approval_id: str) -> Approval | None:
+        rows = await self.driver.read(
+            f"SELECT {APPROVAL_COLUMNS} FROM approvals WHERE id = :id", id=approval_id
+        )
+        return records.read_approval(rows[0]) if rows else None
+
+    async def decide_approval(self, approval_id: str, decision: Json, changes: Changes | None = None) -> bool:
+        approval = await self.get_approval(approval_id)
+        if approval is None:
+            return False
+
+        async def decide(sql: Sql, _: Locked) -> object:
+            return await sql.rows(
+                """UPDATE approvals SET status = 'decided', decision = :decision
+                WHERE id = :id AND status = 'pending' AND (expires_at IS NULL OR expires_at > clock_ms())
+                RETURNING id""",
+                id=approval_id,
+                decision=encode(decision),
+            ) and await INBOUND.wake(sql, approval.conversation, None)
+
+        return await self._write(changes or Changes(approval.conversation), None, decide)
+
+    async def claim_outbound(
+        self, worker_id: str, lease_ms: int, queue: str = DEFAULT_QUEUE, now: int | None = None
+    ) -> Job | None:
+        return await self._claim(OUTBOUND, worker_id, lease_ms, queue, now)
+
+    async def renew_outbound(self, job: Job, lease_ms: int) -> bool:
+        return await self._renew(OUTBOUND, job, lease_ms)
+
+    async def complete_outbound(self, job: Job, error: str | None = None) -> bool:
+        return await self._write(
+            Changes(job.conversation), None, lambda sql, _: OUTBOUND.complete(sql, job, error)
+        )
+
+    async def retry_outbound(self, job: Job, delay_ms: int, error: str) -> bool:
+        changes = Changes(job.conversation)
+        return await self._write(changes, None, lambda sql, _: OUTBOUND.retry(sql, job, delay_ms, error))
+
+    def watch(self, wake: Callable[[Direction], None]) -> None:
+        self.driver.watch(wake)
+
+    async def close(self) -> None:
+        await self.driver.close()

@@ -1,0 +1,143 @@
+"""The SQLite driver: one connection, one writer."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+
+from noircode.protocol.ids import now_ms
+from noircode.store.contract import Direction, StoreError
+from noircode.store.driver import Row, Sql
+from noircode.store.migrate import migrate
+
+BUSY_SECONDS = 30
+NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "virtiofs", "fuse.sshfs")
+
+
+def journal_mode(path: Path, mounts: Path = Path("/proc/self/mounts")) -> str:
+    """WAL shares memory between processes, which a network disk cannot do safely."""
+    kind, longest = "", -1
+    with suppress(OSError):
+        for line in os.fsdecode(mounts.read_bytes()).splitlines():
+            _, mount, filesystem, *_ = line.split(" ")
+            if len(mount) >= longest and path.is_relative_to(mount.replace("\\040", " ")):
+                kind, longest = filesystem, len(mount)
+    return "TRUNCATE" if kind.startswith(NETWORK_FILESYSTEMS) else "WAL"
+
+
+class _Transaction:
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._connection = connection
+        self.announced: set[Direction] = set()
+
+    async def rows(self, query: str, /, **parameters: Any) -> Sequence[Row]:
+        return list(await self._connection.execute_fetchall(query, parameters))
+
+    async def each(self, query: str, parameters: Sequence[Mapping[str, Any]]) -> None:
+        if parameters:
+            await self._connection.executemany(query, parameters)
+
+    async def announce(self, direction: Direction) -> None:
+        self.announced.add(direction)
+
+
+@asynccontextmanager
+async def _writing(connection: aiosqlite.Connection) -> AsyncIterator[_Transaction]:
+    try:
+        await connection.execute_fetchall("BEGIN IMMEDIATE")
+        yield _Transaction(connection)
+        await connection.commit()
+    except BaseException:
+        await connection.rollback()
+        raise
+
+
+class SqliteDriver:
+    skip_locked = ""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path)
+        self._connection: aiosqlite.Connection | None = None
+        self._lock = asyncio.Lock()
+        self._closed = False
+        self._watchers: list[Callable[[Direction], None]] = []
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Sql]:
+        async with self._connected() as connection, _writing(connection) as sql:
+            yield sql
+        for direction in sql.announced:
+            for wake in self._watchers:
+                wake(direction)
+
+    async def read(self, query: str, /, **parameters: Any) -> Sequence[Row]:
+        async with self._connected() as connection:
+            return await _Transaction(connection).rows(query, **parameters)
+
+    def watch(self, wake: Callable[[Direction], None]) -> None:
+        self._watchers.append(wake)
+
+    async def close(self) -> None:
+        async with self._lock:
+            connection, self._connection, self._closed = self._connection, None, True
+            if connection:
+                await connection.close()
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[aiosqlite.Connection]:
+        async with self._lock:
+            if self._closed:
+                raise StoreError("The store is closed.")
+            try:
+                self._connection = self._connection or await self._open()
+                yield self._connection
+            except sqlite3.Error as error:
+                raise StoreError(self._explain(error)) from error
+
+    async def _open(self) -> aiosqlite.Connection:
+        in_memory = str(self._path) == ":memory:"
+        if not in_memory and not self._path.exists():
+            try:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.touch(mode=0o600)
+            except OSError as error:
+                raise StoreError(f"Cannot create the database {self._path}: {error.strerror}.") from error
+        connection = await aiosqlite.connect(self._path, isolation_level=None, timeout=BUSY_SECONDS)
+        try:
+            await connection.create_function("clock_ms", 0, now_ms)
+            await self._choose_journal(connection)
+            await connection.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000")
+            async with _writing(connection) as sql:
+                await migrate(sql)
+        except BaseException:
+            await connection.close()
+            raise
+        return connection
+
+    async def _choose_journal(self, connection: aiosqlite.Connection) -> None:
+        """SQLite does not wait here by itself when several processes open a new file."""
+        pragma = f"PRAGMA journal_mode = {journal_mode(self._path.resolve())}"
+        for tries_left in reversed(range(BUSY_SECONDS * 50)):
+            try:
+                await connection.execute_fetchall(pragma)
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
+                    raise
+                await asyncio.sleep(0.02)
+
+    def _explain(self, error: sqlite3.Error) -> str:
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return (
+                    f"The database {self._path} is damaged ({error}) and was left as it is. "
+                    "Restore a backup, try `sqlite3 FILE .recover`, or move it aside to start afresh."
+                )
+            case sqlite3.SQLITE_FULL:
+                return f"The disk that holds {self._path} is full. Free some space."
+        return f"The database {self._path} failed: {error}."
