@@ -16,6 +16,7 @@ class Settings:
     config: Config
     warnings: tuple[str, ...] = ()  # for the user: unknown keys, an untrusted project
     trusted: bool = True
+    project_rules: int = 0  # how many of the last `config.permissions` are the project's
 
 
 def load_settings(location: Path | None) -> Settings:

@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from noircode.permissions.dotenv import env_files, env_masks, mentioned_env_files
+from noircode.permissions.paths import PathPolicy
+from noircode.permissions.rulebook import Rulebook
+from noircode.permissions.rules import Verdict, strictest
+from noircode.permissions.secrets import MASK, SHORTEST, apply_masks, is_env_file, known_masks
+from noircode.permissions.shell.policy import ShellPolicy
+from noircode.runtime.errors import ToolError
 
 if TYPE_CHECKING:
     from noircode.config.load import Settings
@@ -14,7 +26,7 @@ if TYPE_CHECKING:
     from noircode.store.contract import Approval
     from noircode.tools.scope import Context
 
-Access = Literal["network", "full"] | None
+Access: TypeAlias = Literal["network", "full"] | None
 
 
 @dataclass
@@ -32,6 +44,8 @@ class Guard:
     read_only: bool  # the session, or one above it, is planning
     sandboxed: bool  # commands run in a sandbox that works
     secrets: Mapping[str, str]  # provider keys and the service password, by variable or label
+    _env_files: set[str] = field(default_factory=set, init=False)  # those that calls have touched
+    _revealed: dict[str, set[str]] = field(default_factory=dict, init=False)  # `.env` files, by call
 
     def permit(
         self,
@@ -42,7 +56,8 @@ class Guard:
         *,
         mutates: bool = False,
     ) -> Approval | None:
-        raise NotImplementedError
+        verdict = self._paths.rulebook.decide_tool(action, resource, mutates=mutates)
+        return self._enforce(context, [verdict], metadata)
 
     def permit_paths(
         self,
@@ -51,26 +66,169 @@ class Guard:
         paths: Sequence[Path],
         metadata: Json | None = None,
     ) -> Approval | None:
-        raise NotImplementedError
+        for path in paths:
+            if "\0" in str(path):
+                raise ToolError("A path cannot hold a NUL character.", "tool.input")
+        verdicts = [verdict for path in paths for verdict in self._paths.judge(action, path)]
+        return self._enforce(context, verdicts, metadata)
 
     def permit_command(
         self, context: Context, command: str, workdir: Path, access: Access
     ) -> Approval | None:
-        raise NotImplementedError
+        if "\0" in command:
+            raise ToolError("A command cannot hold a NUL character.", "tool.input")
+        self.refuse_masks("", command)
+        self._env_files |= mentioned_env_files(command, workdir)
+        verdicts = ShellPolicy(self._paths, self.sandboxed).judge(command, workdir, access)
+        metadata = {"command": command, "workdir": str(workdir)}
+        return self._enforce(context, verdicts, metadata | ({"access": access} if access else {}))
+
+    def admit(self, path: Path) -> None:
+        """Raise `PermissionError` unless the user may attach this file.
+
+        Naming a file answers the question that a read outside the project would ask.
+        """
+        verdict = strictest(self._paths.judge("read", path))
+        if verdict.effect == "deny":
+            raise PermissionError(f"{path} was not attached: {verdict.reason}.")
+        if verdict.effect == "ask" and (verdict.firm or self._is_disguised(path)):
+            advice = "Ask the agent to read it, and approve that, or add a rule that allows it."
+            raise PermissionError(f"{path} was not attached: {verdict.reason}. {advice}")
 
     def readable(self, path: Path) -> bool:
         """Whether a search may show this file's content, the folder searched being permitted."""
-        raise NotImplementedError
+        verdict = strictest(self._paths.judge("read", path))
+        if verdict.effect != "ask":
+            self._note_env_files([verdict])
+            return verdict.effect == "allow"
+        if verdict.firm:
+            return False
+        return self.options.get("auto", False) or not (verdict.rule_is_narrow or self._is_disguised(path))
 
     def mask(self, text: str, context: Context | None = None) -> str:
         """Without secrets, save those that the user let this call read."""
-        raise NotImplementedError
+        self._env_files |= mentioned_env_files(text, self.location)
+        revealed = self._revealed.get(context.call_id, set()) if context else set()
+        masks: dict[str, str] = {}
+        for path in env_files(self.project, self.location) | self._env_files:
+            masks.update(env_masks(path))
+        for path in revealed:
+            for secret in env_masks(path):
+                masks.pop(secret, None)
+        return apply_masks(text, masks | self._known_masks)
 
     def refuse_masks(self, before: str, after: str) -> None:
         """Fail a change that would write a mask into a file."""
-        raise NotImplementedError
+        if added := Counter(MASK.findall(after)) - Counter(MASK.findall(before)):
+            raise ToolError(
+                f"{next(iter(added))} only stands for a secret that you were not shown, and writing it would "
+                "destroy the real value. Leave that text as it is, and edit around it.",
+                "tool.masked",
+            )
 
-    @property
+    @cached_property
     def environment(self) -> Mapping[str, str]:
         """What commands run with."""
-        raise NotImplementedError
+        passed = self.settings.config.pass_env
+        values = {value for value in self.secrets.values() if len(value) >= SHORTEST}
+        return {
+            name: value
+            for name, value in self.client_environment.items()
+            if name in passed or not (name in self.secrets or any(secret in value for secret in values))
+        }
+
+    @cached_property
+    def _paths(self) -> PathPolicy:
+        allowed = self.options.get("allow", ())
+        rulebook = Rulebook.gather(
+            self.settings, self.project, self.agent_rules, self.session_rules, allowed, self.read_only
+        )
+        home = Path(self.client_environment.get("HOME") or Path.home())
+        return PathPolicy(rulebook, self.project, home, self.outputs)
+
+    @cached_property
+    def _known_masks(self) -> dict[str, str]:
+        return known_masks(self.secrets)
+
+    def _is_disguised(self, path: Path) -> bool:
+        """It looks like part of the project, and a link takes it elsewhere."""
+        inside = Path(os.path.abspath(path)).is_relative_to(self.project)
+        return inside and not Path(os.path.realpath(path)).is_relative_to(self._paths.root)
+
+    def _enforce(self, context: Context, verdicts: list[Verdict], metadata: Json | None) -> Approval | None:
+        for verdict in verdicts:
+            if verdict.effect == "deny":
+                message = (
+                    f"Not permitted: {_describe(verdict)}. Do not try to reach the same end another way."
+                )
+                raise ToolError(message, "permission.denied")
+        auto = self.options.get("auto", False)
+        asks = [verdict for verdict in verdicts if verdict.effect == "ask" and (verdict.firm or not auto)]
+        approval = self._ask(context, verdicts, asks, metadata or {}) if asks else None
+        self._note_env_files(verdicts)
+        named = [verdict for verdict in verdicts if verdict in asks or verdict.rule_names_it]
+        if revealed := self._env_files_read(named):
+            self._revealed.setdefault(context.call_id, set()).update(revealed)
+        return approval
+
+    def _ask(
+        self, context: Context, verdicts: list[Verdict], asks: list[Verdict], metadata: Json
+    ) -> Approval:
+        if self.options.get("unattended"):
+            raise ToolError(_unattended(asks), "permission.unattended")
+        import hashlib
+
+        # The answer holds for these very resources: if a link is moved meanwhile, the call asks again.
+        subject = repr([(verdict.action, verdict.resource) for verdict in verdicts])
+        about = hashlib.sha256(subject.encode()).hexdigest()[:12]
+        shown = {
+            key: apply_masks(value, self._known_masks) if isinstance(value, str) else value
+            for key, value in metadata.items()
+        }
+        approval = context.ask("permission", _request(asks, shown), about=about)
+        if approval.granted:
+            return approval
+        if approval.decision is None:
+            raise ToolError(f"The request for approval was {approval.status}.", "permission.rejected")
+        reason = approval.decision.get("message")
+        advice = f"They said: {reason}" if reason else "Do not retry it; ask what they would like instead."
+        raise ToolError(f"The user rejected this call. {advice}", "permission.rejected")
+
+    def _note_env_files(self, verdicts: list[Verdict]) -> None:
+        self._env_files |= self._env_files_read(verdicts)
+
+    def _env_files_read(self, verdicts: list[Verdict]) -> set[str]:
+        read = (verdict.resource for verdict in verdicts if verdict.action == "read" and verdict.caution)
+        return {os.path.join(self._paths.root, name) for name in read if is_env_file(os.path.basename(name))}
+
+
+def _describe(verdict: Verdict) -> str:
+    resource = verdict.resource if len(verdict.resource) <= 200 else f"{verdict.resource[:200]}…"
+    return f"{verdict.action} `{resource}`: {verdict.reason}"
+
+
+def _request(asks: list[Verdict], metadata: Json) -> Json:
+    """One prompt for everything that the call needs, named for its weightiest part."""
+    lead = max(asks, key=lambda verdict: (verdict.action.startswith("shell"), "." in verdict.action))
+    single = len({(verdict.action, verdict.reason) for verdict in asks}) == 1
+    reasons = [lead.reason[0].upper() + lead.reason[1:]] if single else map(_describe, asks)
+    request: Json = {
+        "action": lead.action,
+        "resources": list(dict.fromkeys(verdict.resource for verdict in asks)),
+        "message": "\n".join(f"{reason}." for reason in dict.fromkeys(reasons)),
+        "metadata": {key: value for key, value in metadata.items() if key != "rules"},
+    }
+    if all(verdict.save for verdict in asks):
+        rules = dict.fromkeys((verdict.action, verdict.save) for verdict in asks)
+        request["save"] = list(dict.fromkeys(resource for _, resource in rules))
+        request["metadata"]["rules"] = [{"action": action, "resource": save} for action, save in rules]
+    return request
+
+
+def _unattended(asks: list[Verdict]) -> str:
+    rules = dict.fromkeys(f"{verdict.action}:{verdict.save or verdict.resource}" for verdict in asks)
+    flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in rules)
+    return (
+        f"This needs approval, and nobody is here to give it: {_describe(asks[0])}. "
+        f"Go on without it if you can, and say so. The user can permit it with {flags}"
+    )

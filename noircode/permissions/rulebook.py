@@ -1,0 +1,106 @@
+"""The rules in force for one turn, and the order in which they decide."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from noircode.config.load import Settings
+from noircode.permissions.rules import Rule, Verdict, is_literal, matches
+from noircode.permissions.saved import saved_rules
+from noircode.protocol import sessions
+
+Applies = Callable[[Rule], bool]
+
+_HARMLESS_TOOLS = frozenset({"subagent", "skill", "todo", "question"})
+_PLANNING = "the plan agent changes nothing; finish the plan, and the build agent will carry it out"
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    rules: Sequence[Rule] = ()  # the last match wins
+    policies: Sequence[Rule] = ()
+    grants: Sequence[Rule] = ()  # answers given in advance: they settle `ask`, never `deny`
+    read_only: bool = False
+
+    @classmethod
+    def gather(
+        cls,
+        settings: Settings,
+        project: Path,
+        agent: Iterable[sessions.Rule] = (),
+        session: Iterable[sessions.Rule] = (),
+        allowed: Iterable[sessions.Rule] = (),
+        read_only: bool = False,
+    ) -> "Rulebook":
+        config = settings.config
+        first_of_project = len(config.permissions) - settings.project_rules
+        rules = [
+            Rule(rule.action, rule.resource, rule.effect, "user" if index < first_of_project else "project")
+            for index, rule in enumerate(config.permissions)
+        ]
+        return cls(
+            [*rules, *_from("agent", agent), *_from("session", session)],
+            [Rule(policy.action, policy.resource, "deny", "policy") for policy in config.policies],
+            [
+                *(Rule(rule["action"], rule["resource"], "allow", "saved") for rule in saved_rules(project)),
+                *_from("--allow", allowed),
+            ],
+            read_only,
+        )
+
+    def decide(self, default: Verdict, applies: Applies, *, mutates: bool = False) -> Verdict:
+        """Policies first, then the plan ban, then the last rule that applies, or else the default."""
+        action = default.action
+        if policy := _last(self.policies, action, applies):
+            return _by(policy, default)
+        if mutates and self.read_only:
+            return Verdict("deny", action, default.resource, _PLANNING)
+        rule = _last(self.rules, action, applies)
+        verdict = _by(rule, default) if rule else default
+        if verdict.effect != "ask":
+            return verdict
+        grant = _last(self.grants, action, lambda grant: applies(grant) and _answers(grant, verdict))
+        return _by(grant, verdict) if grant else verdict
+
+    def decide_tool(self, action: str, resource: str, *, mutates: bool = False) -> Verdict:
+        """For any action whose resource is plain text: the web, MCP and plugin tools, and the like."""
+        if action in _HARMLESS_TOOLS:
+            default = Verdict("allow", action, resource, "it is allowed by default")
+        else:
+            save = resource if resource == "*" or is_literal(resource) else None
+            default = Verdict("ask", action, resource, "no rule allows it", save=save)
+        return self.decide(default, lambda rule: matches(rule.resource, resource), mutates=mutates)
+
+    def restrictions(self, action: str) -> list[Rule]:
+        """The policies and rules that could stop this action for some resource."""
+        found: list[Rule] = []
+        for rule in self.rules:
+            if matches(rule.action, action):
+                if rule.resource == "*":
+                    found.clear()
+                if rule.effect != "allow":
+                    found.append(rule)
+        return [*found, *(policy for policy in self.policies if matches(policy.action, action))]
+
+
+def _from(source: str, rules: Iterable[sessions.Rule]) -> list[Rule]:
+    return [Rule(rule["action"], rule["resource"], rule["effect"], source) for rule in rules]
+
+
+def _last(rules: Sequence[Rule], action: str, applies: Applies) -> Rule | None:
+    return next((rule for rule in reversed(rules) if matches(rule.action, action) and applies(rule)), None)
+
+
+def _by(rule: Rule, default: Verdict) -> Verdict:
+    verb = {"allow": "allows", "ask": "asks about", "deny": "denies"}[rule.effect]
+    verdict = replace(default, effect=rule.effect, rule=rule, reason=f"{rule} {verb} it")
+    if rule.effect == "ask" and verdict.save and not matches(rule.resource, verdict.save):
+        return replace(verdict, save=verdict.resource if is_literal(verdict.resource) else None)
+    return verdict
+
+
+def _answers(grant: Rule, verdict: Verdict) -> bool:
+    """A saved `git push *` does not answer for `git push --force`, which asks for a reason of its own."""
+    if grant.source != "saved" or grant.resource == verdict.save:
+        return True
+    return not verdict.caution and (verdict.rule is None or matches(verdict.rule.resource, grant.resource))
