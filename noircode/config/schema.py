@@ -1,71 +1,94 @@
-"""The settings in `noircode.toml`."""
+"""The settings in `noircode.toml`. The descriptions go into its JSON Schema."""
 
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from noircode.config.providers import ProviderSettings
 from noircode.config.section import Section
+
+ACTIONS = (
+    *("read", "edit", "shell", "shell.network", "shell.full"),
+    *("web", "subagent", "skill", "todo", "question"),
+)
+_JUDGED_AS = {
+    **dict.fromkeys(("write", "patch"), "edit"),
+    **dict.fromkeys(("grep", "glob"), "read"),
+    **dict.fromkeys(("webfetch", "websearch"), "web"),
+    "bash": "shell",
+}
 
 
 class PolicySetting(Section):
     model_config = ConfigDict(extra="forbid")
 
-    action: str
-    resource: str = "*"
+    action: str = Field(min_length=1, description=f"One of {', '.join(ACTIONS)}, or another tool's name.")
+    resource: str = Field("*", min_length=1, description="A path, command or host; * and ? are wildcards.")
+
+    @field_validator("action")
+    @classmethod
+    def _can_match(cls, action: str) -> str:
+        """A rule that silently matches nothing protects nothing."""
+        plain = action.strip().lower()
+        if plain in _JUDGED_AS:
+            raise ValueError(f'no call has the action "{action}"; use "{_JUDGED_AS[plain]}"')
+        return plain if plain in ACTIONS else action.strip()
 
 
 class RuleSetting(PolicySetting):
-    effect: Literal["allow", "ask", "deny"]
+    effect: Literal["allow", "ask", "deny"] = Field(description="What happens to a call that matches.")
 
 
 class LimitSettings(Section):
-    max_steps: PositiveInt | None = None
-    run_timeout_ms: PositiveInt | None = None
-    delivery_timeout_ms: PositiveInt | None = None
-    history_messages: PositiveInt | None = None
-    tool_result_bytes: PositiveInt | None = None
-    model_retries: NonNegativeInt | None = None
-    retry_wait_ms: NonNegativeInt | None = None
+    max_steps: PositiveInt | None = Field(None, description="Model steps in one turn.")
+    run_timeout_ms: PositiveInt | None = Field(None, description="Working time of one turn.")
+    delivery_timeout_ms: PositiveInt | None = Field(None, description="Time to send a channel's reply.")
+    history_messages: PositiveInt | None = Field(None, description="Messages before history is compacted.")
+    tool_result_bytes: PositiveInt | None = Field(None, description="What the model sees of one result.")
+    model_retries: NonNegativeInt | None = Field(None, description="Retries of a failed model request.")
+    retry_wait_ms: NonNegativeInt | None = Field(None, description="The longest wait before a retry.")
 
 
 class CompactionSettings(Section):
-    auto: bool = True
-    keep_tokens: NonNegativeInt = 20_000
+    auto: bool = Field(True, description="Summarise old history when the window fills.")
+    keep_tokens: NonNegativeInt = Field(20_000, description="Recent history that is kept word for word.")
 
 
 class WebSettings(Section):
-    search: Literal["searxng", "brave"] | None = None
-    url: str | None = None
-    api_key_env: str | None = None
+    search: Literal["searxng", "brave"] | None = Field(None, description="The search service.")
+    url: str | None = Field(None, description="The search service's address.")
+    api_key_env: str | None = Field(None, description="The variable that holds the search service's key.")
 
 
 class McpSettings(Section):
-    command: list[str] | None = None
-    env: dict[str, str] = {}
-    url: str | None = None
-    headers: dict[str, str] = {}
-    enabled: bool = True
-    timeout_ms: PositiveInt = 120_000
+    command: list[str] | None = Field(None, description="Starts a server that speaks over stdio.")
+    env: dict[str, str] = Field({}, description="More variables for the command.")
+    url: str | None = Field(None, description="The address of a server that speaks HTTP.")
+    headers: dict[str, str] = Field({}, description="Sent with each request to the url.")
+    enabled: bool = Field(True, description="Whether the server is used.")
+    timeout_ms: PositiveInt = Field(120_000, description="How long one call may take.")
 
 
 class Config(Section):
     model: str | None = Field(None, description="The default model, as provider/model.")
     small_model: str | None = Field(None, description="Writes session titles; by default the session's.")
-    agent: str = "build"
+    agent: str = Field("build", description="The agent that new sessions start with.")
     instructions: list[str] = Field([], description="Files, or text, to add to the system prompt.")
     budget: PositiveFloat | None = Field(None, description="What a session may spend, in USD.")
     database: str | None = Field(None, description="A PostgreSQL URL to use in place of SQLite.")
-    sandbox: Literal["auto", "off"] = "auto"
+    sandbox: Literal["auto", "off"] = Field("auto", description="auto confines commands where it can.")
     writable: list[str] = Field([], description="More folders that sandboxed commands may write to.")
-    pass_env: list[str] = Field([], description="Provider keys that commands may see.")
-    plugins: list[str] = []
-    permissions: list[RuleSetting] = []
-    policies: list[PolicySetting] = []
-    limits: LimitSettings = Field(default_factory=LimitSettings)
-    compaction: CompactionSettings = Field(default_factory=CompactionSettings)
-    web: WebSettings = Field(default_factory=WebSettings)
-    providers: dict[str, ProviderSettings] = {}
-    mcp: dict[str, McpSettings] = {}
-    channels: dict[str, dict[str, Any]] = {}  # validated when the channel is built
-    tui: dict[str, Any] = {}  # read by the terminal interfaces themselves
+    pass_env: list[str] = Field([], description="Variables with provider keys that commands may see.")
+    plugins: list[str] = Field([], description="Local folders, or names of installed packages.")
+    permissions: list[RuleSetting] = Field([], description="Rules for tool calls; the last match wins.")
+    policies: list[PolicySetting] = Field([], description="Calls that are denied, whatever any rule says.")
+    limits: LimitSettings = Field(default_factory=LimitSettings, description="Bounds on a turn.")
+    compaction: CompactionSettings = Field(
+        default_factory=CompactionSettings, description="How history is kept within the model's window."
+    )
+    web: WebSettings = Field(default_factory=WebSettings, description="Search for the web tool.")
+    providers: dict[str, ProviderSettings] = Field({}, description="Model providers, by name.")
+    mcp: dict[str, McpSettings] = Field({}, description="MCP servers, by name.")
+    # A channel validates its own table when it is built, and the terminal interfaces read theirs.
+    channels: dict[str, dict[str, Any]] = Field({}, description="Chat and webhook channels, by name.")
+    tui: dict[str, Any] = Field({}, description="The look and keys of the terminal interfaces.")

@@ -14,7 +14,7 @@ from noircode.permissions.secrets import is_secret_file
 
 PathAction = Literal["read", "edit"]
 
-_SECRET_IN_HOME = (
+SECRET_IN_HOME = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".docker/config.json", ".npmrc"),
     *(".config/gcloud", ".config/gh", ".cargo/credentials.toml", ".local/share/keyrings"),
     *(".codex/auth.json", ".claude/.credentials.json", "Library/Keychains"),
@@ -149,6 +149,6 @@ class PathPolicy:
     @cached_property
     def _secret_folders(self) -> tuple[str, ...]:
         home = os.path.realpath(self.home)
-        folders = [f"{home}/{name}" for name in _SECRET_IN_HOME]
+        folders = [f"{home}/{name}" for name in SECRET_IN_HOME]
         linked = [os.path.realpath(folder) for folder in folders if os.path.islink(folder)]
         return tuple(f"{folder}/".lower() for folder in (*folders, *linked, *self._own_folders))

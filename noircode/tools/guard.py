@@ -22,7 +22,7 @@ from noircode.runtime.errors import ToolError
 if TYPE_CHECKING:
     from noircode.config.load import Settings
     from noircode.protocol.messages import Json
-    from noircode.protocol.sessions import Rule, TurnOptions
+    from noircode.protocol.sessions import Effect, Rule, TurnOptions
     from noircode.store.contract import Approval
     from noircode.tools.scope import Context
 
@@ -95,15 +95,19 @@ class Guard:
             advice = "Ask the agent to read it, and approve that, or add a rule that allows it."
             raise PermissionError(f"{path} was not attached: {verdict.reason}. {advice}")
 
+    def read_effect(self, path: Path) -> Effect:
+        """What reading this path would come to, without asking."""
+        verdict = strictest(self._paths.judge("read", path))
+        return "allow" if verdict.effect == "ask" and not self._must_ask(verdict) else verdict.effect
+
     def readable(self, path: Path) -> bool:
         """Whether a search may show this file's content, the folder searched being permitted."""
         verdict = strictest(self._paths.judge("read", path))
         if verdict.effect != "ask":
             self._note_env_files([verdict])
             return verdict.effect == "allow"
-        if verdict.firm:
-            return False
-        return self.options.get("auto", False) or not (verdict.rule_is_narrow or self._is_disguised(path))
+        singled_out = verdict.firm or verdict.rule_is_narrow or self._is_disguised(path)
+        return not (singled_out and self._must_ask(verdict))
 
     def mask(self, text: str, context: Context | None = None) -> str:
         """Without secrets, save those that the user let this call read."""
@@ -155,6 +159,9 @@ class Guard:
         inside = Path(os.path.abspath(path)).is_relative_to(self.project)
         return inside and not Path(os.path.realpath(path)).is_relative_to(self._paths.root)
 
+    def _must_ask(self, verdict: Verdict) -> bool:
+        return verdict.effect == "ask" and (verdict.firm or not self.options.get("auto"))
+
     def _enforce(self, context: Context, verdicts: list[Verdict], metadata: Json | None) -> Approval | None:
         for verdict in verdicts:
             if verdict.effect == "deny":
@@ -162,8 +169,7 @@ class Guard:
                     f"Not permitted: {_describe(verdict)}. Do not try to reach the same end another way."
                 )
                 raise ToolError(message, "permission.denied")
-        auto = self.options.get("auto", False)
-        asks = [verdict for verdict in verdicts if verdict.effect == "ask" and (verdict.firm or not auto)]
+        asks = [verdict for verdict in verdicts if self._must_ask(verdict)]
         approval = self._ask(context, verdicts, asks, metadata or {}) if asks else None
         self._note_env_files(verdicts)
         named = [verdict for verdict in verdicts if verdict in asks or verdict.rule_names_it]
