@@ -1,20 +1,59 @@
 """The `[providers]` tables."""
 
-from typing import Literal
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
 
 from noircode.config.section import Section
+
+Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
+
+
+def checked_url(text: str) -> str:
+    url = urlsplit(text := text.strip())
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or re.search(r"\s", text):
+        raise ValueError("must be a URL such as http://127.0.0.1:8080/v1")
+    if url.username is not None:
+        raise ValueError("must not hold a user name or password; use api_key or headers")
+    return text
+
+
+def _checked_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):
+            raise ValueError(f"the header {name!r} must be one line of ASCII")
+    return headers
+
+
+class CostSettings(Section):
+    """USD per million tokens. Cached tokens cost as much as input unless they are given."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
 
 
 class ModelSettings(Section):
     context: PositiveInt | None = None
     output: PositiveInt | None = None
+    effort: str | None = Field(None, description="The reasoning effort when the session names none.")
+    images: bool | None = None
+    cost: CostSettings | None = None
+    body: dict[str, Any] = Field({}, description="More fields for every request.")
 
 
 class ProviderSettings(Section):
-    api: Literal["openai-chat", "openai-responses", "anthropic", "gemini"] | None = None
-    base_url: str | None = None
-    api_key: str | None = None
+    api: Api | None = None
+    base_url: Annotated[str, AfterValidator(checked_url)] | None = None
+    api_key: str | None = Field(None, repr=False)
     api_key_env: str | None = None
+    headers: Annotated[dict[str, str], AfterValidator(_checked_headers)] = Field({}, repr=False)
+    proxy: str | None = Field(None, repr=False, description='In place of HTTPS_PROXY; "" for none.')
+    ca_file: str | None = Field(None, description="Certificates to trust besides the usual ones.")
+    first_byte_timeout_ms: PositiveInt | None = None
+    idle_timeout_ms: PositiveInt | None = None
+    require_finish_reason: bool = Field(True, description="False for a chat server that never sends one.")
     models: dict[str, ModelSettings] = {}

@@ -1,0 +1,223 @@
+"""Turn the name of a model into a model."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from noircode.config.paths import config_file
+from noircode.config.providers import ModelSettings
+from noircode.config.schema import Config
+from noircode.config.section import ConfigError
+from noircode.protocol.messages import ModelRef
+from noircode.providers.account import Account, find_account, provider_names, settings_of
+from noircode.providers.catalogue import Catalogue, Entry
+from noircode.providers.discovery import loaded_context, served_models
+from noircode.providers.families import family_of
+from noircode.providers.keys import stored_keys
+from noircode.providers.network import SHORTEST_KEY, is_nearby, secret_headers
+from noircode.providers.presets import KEY_VARIABLES
+from noircode.providers.prices import Price
+from noircode.runtime.model import Model, ModelInfo
+
+if TYPE_CHECKING:
+    from noircode.providers.adapter import Adapter
+
+Factory = Callable[[ModelRef], Model]
+
+RECHECK_SECONDS = 30  # a local server may have been restarted with another context size
+LOCAL_CONTEXT = 32_768
+LOCAL_OUTPUT = 32_768
+FREE = (Price(0, 0, 0, 0),)
+NO_MODEL = """No model is set up. Do one of these:
+  - Run `noircode auth login` and paste an API key.
+  - Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY.
+  - Start Ollama, LM Studio, llama.cpp or vLLM on its usual port.
+  - Name any OpenAI-compatible server in {path}:
+      model = "local/NAME"
+      [providers.local]
+      base_url = "http://127.0.0.1:8080/v1"
+"""
+
+
+class Offer(NamedTuple):
+    """A model that can be chosen, with the user's overrides applied."""
+
+    provider: str
+    id: str
+    name: str
+    context: int
+    output: int
+    efforts: tuple[str, ...]
+    images: bool
+    prices: tuple[Price, ...]
+
+
+def parse_ref(text: str) -> ModelRef:
+    """From `provider/model`, or `provider/model#effort`."""
+    name, _, variant = text.strip().partition("#")
+    provider, _, id = name.partition("/")
+    if not provider or not id:
+        raise ConfigError(f"The model {text!r} must be written provider/model. `noircode models` lists them.")
+    ref: ModelRef = {"providerID": provider, "id": id}
+    if variant:
+        ref["variant"] = variant
+    return ref
+
+
+class Providers:
+    def __init__(self) -> None:
+        self._catalogue = Catalogue()
+        self._factories: dict[str, Factory] = {}
+        self._plugged: dict[tuple[str, str, str | None], Model] = {}
+        self._adapters: dict[tuple[Account, Offer, str | None, str], Adapter] = {}
+        self._contexts: dict[tuple[Account, str], tuple[float, int | None]] = {}
+
+    def register(self, name: str, factory: Factory) -> None:
+        """`factory` is called once for each model of this provider that is used."""
+        self._factories[name] = factory
+
+    async def default(self, config: Config, environment: Mapping[str, str]) -> ModelRef:
+        if config.model:
+            return parse_ref(config.model)
+        accounts = self._accounts(config, environment)
+        for account in accounts:
+            if id := next(iter(settings_of(account.name, config).models), account.preset.model):
+                return {"providerID": account.name, "id": id}
+            if account.name in config.providers and account.name != "azure":
+                for id in await served_models(account):
+                    return {"providerID": account.name, "id": id}
+        local = [account for account in accounts if account.preset.local]
+        for account, served in zip(local, await asyncio.gather(*map(served_models, local)), strict=True):
+            for id in served:
+                return {"providerID": account.name, "id": id}
+        for name in (*config.providers, *(account.name for account in accounts if account.key)):
+            if name not in self._factories:
+                find_account(name, config, environment)  # says what it lacks
+            advice = f'Check that it is running, or set `model = "{name}/NAME"` in {config_file()}.'
+            raise ConfigError(f"No model is chosen, and {name} lists none. {advice}")
+        raise ConfigError(NO_MODEL.format(path=config_file()).rstrip())
+
+    async def model(self, ref: ModelRef, config: Config, environment: Mapping[str, str]) -> Model:
+        name, id = ref["providerID"], ref["id"]
+        if factory := self._factories.get(name):
+            if (plugged := (name, id, ref.get("variant"))) not in self._plugged:
+                self._plugged[plugged] = factory(ref)
+            return self._plugged[plugged]
+        account, settings = find_account(name, config, environment), _model_settings(name, id, config)
+        offer = await self._describe(account, id, settings)
+        effort = ref.get("variant") or settings.effort
+        if effort == "default":
+            effort = None
+        if (key := (account, offer, effort, repr(settings.body))) not in self._adapters:
+            self._adapters[key] = account.adapter(
+                id,
+                context=offer.context,
+                output=offer.output,
+                images=offer.images,
+                prices=offer.prices,
+                effort=effort,
+                body=settings.body,
+            )
+        return self._adapters[key]
+
+    async def describe(self, ref: ModelRef, config: Config, environment: Mapping[str, str]) -> Offer:
+        name, id = ref["providerID"], ref["id"]
+        if name in self._factories:
+            info = (await self.model(ref, config, environment)).info
+            return Offer(name, id, id, info.context, info.output, (), True, ())
+        account, settings = find_account(name, config, environment), _model_settings(name, id, config)
+        return await self._describe(account, id, settings, load=False)
+
+    async def offers(self, config: Config, environment: Mapping[str, str]) -> list[Offer]:
+        """The models of every provider that is ready for use."""
+        lists = [self._offers(account, config) for account in self._accounts(config, environment)]
+        offers = [offer for offers in await asyncio.gather(*lists) for offer in offers]
+        for name in self._factories:
+            for id in settings_of(name, config).models:
+                offers.append(await self.describe({"providerID": name, "id": id}, config, environment))
+        return offers
+
+    def secrets(self, config: Config, environment: Mapping[str, str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        with suppress(ConfigError):  # reported when a key is needed
+            found |= {f"{name} key": key for name, key in stored_keys().items()}
+        for name, settings in config.providers.items():
+            found[f"providers.{name}.api_key"] = settings.api_key or ""
+            for header, value in secret_headers(settings.headers).items():
+                found[f"providers.{name}.headers.{header}"] = value
+        variables = (*KEY_VARIABLES, *(s.api_key_env for s in config.providers.values() if s.api_key_env))
+        found |= {variable: environment.get(variable, "") for variable in variables}
+        return {label: key for label, value in found.items() if len(key := value.strip()) >= SHORTEST_KEY}
+
+    async def close(self) -> None:
+        models = [*self._adapters.values(), *self._plugged.values()]
+        self._adapters, self._plugged = {}, {}
+        for model in models:
+            if close := getattr(model, "close", None):
+                await close()
+
+    def _accounts(self, config: Config, environment: Mapping[str, str]) -> list[Account]:
+        """Those that may be called: not the local servers that nobody asked for, when offline."""
+        offline = any(env.get("NOIRCODE_OFFLINE", "0") not in ("", "0") for env in (environment, os.environ))
+        stored_keys()  # a damaged file is an error, not a lack of keys
+        accounts = []
+        for name in provider_names(config):
+            if name not in self._factories:
+                with suppress(ConfigError):
+                    accounts.append(find_account(name, config, environment))
+        return [a for a in accounts if not (offline and a.preset.local and a.name not in config.providers)]
+
+    async def _offers(self, account: Account, config: Config) -> list[Offer]:
+        chosen = list(settings_of(account.name, config).models)
+        served: dict[str, int | None] = {}
+        entries: list[Entry] = []
+        if not account.preset.catalogue:
+            served = await served_models(account)
+        elif account.preset.model:  # Azure's models are named by whoever deploys them
+            entries = await self._catalogue.entries(account.preset.catalogue)
+        known = {entry.id: entry for entry in entries}
+        ids = list(dict.fromkeys((*chosen, *served, *known)))
+        if (source := _catalogue_name(account)) and (missing := [id for id in ids if id not in known]):
+            known |= {entry.id: entry for entry in await self._catalogue.entries(source, missing)}
+        return [
+            _offer(account, id, _model_settings(account.name, id, config), known.get(id), served.get(id)) for id in ids
+        ]
+
+    async def _describe(self, account: Account, id: str, settings: ModelSettings, load: bool = True) -> Offer:
+        entry = served = None
+        if (source := _catalogue_name(account)) and not (settings.context and settings.cost):
+            entry = await self._catalogue.find(source, id)
+        if not (settings.context or (entry and entry.context)):
+            served = await self._context(account, id) if load else (await served_models(account)).get(id)
+        return _offer(account, id, settings, entry, served)
+
+    async def _context(self, account: Account, id: str) -> int | None:
+        expires, size = self._contexts.get((account, id), (0, None))
+        if time.monotonic() >= expires:
+            size = await loaded_context(account, id) or size
+            lasts = RECHECK_SECONDS if is_nearby(account.base_url) else 3_600
+            self._contexts[account, id] = time.monotonic() + lasts, size
+        return size
+
+
+def _model_settings(provider: str, id: str, config: Config) -> ModelSettings:
+    return settings_of(provider, config).models.get(id) or ModelSettings.model_construct()
+
+
+def _catalogue_name(account: Account) -> str | None:
+    return account.preset.catalogue or (None if is_nearby(account.base_url) else account.base_url)
+
+
+def _offer(account: Account, id: str, settings: ModelSettings, entry: Entry | None, served: int | None) -> Offer:
+    family, entry, local = family_of(id), entry or Entry(id, id), account.preset.local
+    context = settings.context or entry.context or served or (LOCAL_CONTEXT if local else ModelInfo.context)
+    output = settings.output or min(LOCAL_OUTPUT if local else family.output, max(context // 4, 1))
+    prices = FREE if local and not id.endswith("cloud") else entry.prices
+    if cost := settings.cost:
+        read, write = (cost.input if rate is None else rate for rate in (cost.cache_read, cost.cache_write))
+        prices = (Price(cost.input, cost.output, read, write),)
+    images = family.images if settings.images is None else settings.images
+    return Offer(account.name, id, entry.name, context, output, family.efforts, images, prices)

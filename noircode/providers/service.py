@@ -1,0 +1,215 @@
+"""Call one provider's HTTP API. Every failure leaves here as a `ModelError`."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from noircode import __version__
+from noircode.protocol.messages import Json
+from noircode.protocol.sse import EventTooLarge, Frame, SseDecoder
+from noircode.providers.errors import classify
+from noircode.providers.network import SHORTEST_KEY, Network, secret_headers
+from noircode.providers.transport import DirectTransport
+from noircode.providers.wire import decode, encode
+from noircode.runtime.model import ModelError
+
+MAX_ERROR_BYTES = 2**16
+MAX_JSON_BYTES = 2**25
+ERROR_BODY_SECONDS = 10
+
+
+@cache
+def _tls(authorities: tuple[str, ...]) -> ssl.SSLContext:
+    context = httpx.create_ssl_context(trust_env=False)
+    context.load_default_certs()
+    for name in authorities:
+        path = Path(name).expanduser()
+        try:
+            context.load_verify_locations(*((None, path) if path.is_dir() else (path, None)))
+        except OSError as error:
+            raise ModelError("invalid", f"Cannot read PEM certificates from {path}: {error}.") from None
+    return context
+
+
+class Service:
+    def __init__(self, name: str, base_url: str, headers: Mapping[str, str], network: Network) -> None:
+        self.name = name
+        self._base = httpx.URL(base_url)
+        self._network = network
+        self._headers = {"user-agent": f"noircode/{__version__}", "content-type": "application/json"}
+        self._headers |= {name.lower(): value.strip() for name, value in headers.items()}
+        self._transport: httpx.AsyncBaseTransport | None = None
+
+    async def json(self, path: str, body: Json | None = None, *, seconds: float) -> Any:
+        """GET, or POST if there is a body."""
+        async with self._request(path, body, {}, seconds) as response, asyncio.timeout(seconds):
+            data = await _read(response, MAX_JSON_BYTES)
+        try:
+            return decode(data)
+        except (ValueError, RecursionError):
+            raise ModelError("invalid", f"{self.name} did not answer in JSON. Check its `base_url`.") from None
+
+    async def events(
+        self, path: str, body: Json, headers: Mapping[str, str], watch: "Watch"
+    ) -> AsyncGenerator[list[Frame], None]:
+        """The server-sent events of each network read."""
+        decoder, opening, any_event = SseDecoder(), b"", False
+        async with (
+            self._request(path, body, headers, watch.seconds_left()) as response,
+            aclosing(_chunks(response)) as chunks,
+        ):
+            while True:
+                try:
+                    async with asyncio.timeout(watch.seconds_left()):
+                        chunk = await anext(chunks, None)
+                except TimeoutError:
+                    raise self._stalled(watch) from None
+                if frames := decoder.feed(b"\n\n" if chunk is None else chunk):
+                    any_event = True
+                    watch.saw_event()
+                    yield frames
+                if chunk is None:
+                    break
+                watch.saw_bytes()
+                if not any_event:
+                    opening = (opening + chunk)[:MAX_ERROR_BYTES].lstrip()
+        if not any_event and opening.startswith((b"{", b"[", b"<")):
+            if b'"error"' in opening:
+                raise self.failure(opening)
+            raise ModelError("invalid", f"{self.name} did not stream its reply. Check its `base_url` and `api`.")
+
+    def failure(self, body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ModelError:
+        """Servers quote the key that they refuse, so it is taken out first."""
+        data = body if isinstance(body, bytes) else encode(body)
+        for secret in secret_headers(self._headers).values():
+            if len(secret) >= SHORTEST_KEY:
+                for spelling in (secret, secret.replace("/", "\\/")):
+                    data = data.replace(spelling.encode(), b"[key]")
+        return classify(data, status, headers or {}, self.name)
+
+    async def close(self) -> None:
+        if transport := self._transport:
+            self._transport = None
+            await transport.aclose()
+
+    @asynccontextmanager
+    async def _request(
+        self, path: str, body: Json | None, headers: Mapping[str, str], seconds: float
+    ) -> AsyncIterator[httpx.Response]:
+        if not all(value.isascii() and value.isprintable() for value in self._headers.values()):
+            raise ModelError("auth", f"The key for {self.name} has a character that no key has. Copy it again.")
+        request = httpx.Request(
+            "GET" if body is None else "POST",
+            self._url(path),
+            headers={**headers, **self._headers},
+            content=None if body is None else encode(body),
+        )
+        try:
+            async with asyncio.timeout(seconds):
+                response = await (await self._connect()).handle_async_request(request)
+            async with aclosing(response):
+                if not response.is_success:
+                    data = b""
+                    with suppress(httpx.HTTPError, TimeoutError):  # the status alone says enough
+                        async with asyncio.timeout(ERROR_BODY_SECONDS):
+                            data = await _read(response, MAX_ERROR_BYTES)
+                    raise self.failure(data, response.status_code, response.headers)
+                yield response
+        except TimeoutError:
+            raise ModelError("transient", f"{self.name} did not answer within {seconds:.3g} s.") from None
+        except EventTooLarge as error:
+            raise ModelError("invalid", f"{self.name} sent too much at once: {error}.") from None
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from None
+
+    def _url(self, path: str) -> httpx.URL:
+        """`path` is under the base URL, or beside its last segment when it starts with `../`."""
+        base, _, base_query = self._base.raw_path.decode().partition("?")
+        path, _, query = path.partition("?")
+        query = "&".join(filter(None, (base_query, query)))
+        target = f"{base.rstrip('/')}/{path}{'?' if query else ''}{query}"
+        return self._base.copy_with(raw_path=target.encode())
+
+    async def _connect(self) -> httpx.AsyncBaseTransport:
+        if self._transport is None:
+            proxy = self._network.proxy
+            plain = self._base.scheme == "http" and not proxy
+            tls = None if plain else await asyncio.to_thread(_tls, self._network.authorities)
+            self._transport = self._transport or (_through(proxy, tls) if proxy and tls else DirectTransport(tls))
+        return self._transport
+
+    def _stalled(self, watch: "Watch") -> ModelError:
+        what, key = ("went silent", "idle") if watch.begun else ("did not begin its reply", "first_byte")
+        advice = f"If the model is only slow, raise `providers.{self.name}.{key}_timeout_ms`."
+        return ModelError("transient", f"{self.name} {what}. {advice}")
+
+    def _unreachable(self, error: httpx.HTTPError) -> ModelError:
+        where = f"{self.name} at {self._base.netloc.decode()}{' through the proxy' * bool(self._network.proxy)}"
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            advice = f"For a private authority, set SSL_CERT_FILE or `providers.{self.name}.ca_file`."
+            return ModelError("invalid", f"The certificate of {where} is not trusted: {error}. {advice}")
+        if isinstance(error, httpx.ProxyError) and str(error).startswith("4"):
+            return ModelError("invalid", f"Cannot reach {where}: {error}. Check the proxy's URL and password.")
+        if isinstance(error, httpx.ConnectError | httpx.ProxyError):
+            advice = "Check the network, and that the server is running."
+            return ModelError("transient", f"Cannot reach {where}: {error}. {advice}")
+        return ModelError("transient", f"The connection to {where} broke: {str(error) or 'no reason given'}.")
+
+
+class Watch:
+    """Says how long a stream may stay silent. Keep-alive comments put a stall off, but not for ever."""
+
+    def __init__(self, network: Network) -> None:
+        self.begun = False
+        self.patience: float | None = None  # once set, replaces the timeouts
+        self._first, self._idle = network.first_byte_timeout_ms / 1000, network.idle_timeout_ms / 1000
+        self._clock = asyncio.get_running_loop().time
+        self._last_bytes = self._last_event = self._clock()
+
+    def saw_bytes(self) -> None:
+        self._last_bytes = self._clock()
+
+    def saw_event(self) -> None:
+        self._last_event = self._clock()
+
+    def seconds_left(self) -> float:
+        if self.patience is not None:
+            deadline = self._last_event + self.patience
+        elif self.begun:
+            deadline = min(self._last_bytes + self._idle, self._last_event + max(self._first, self._idle))
+        else:
+            deadline = self._last_event + self._first
+        return deadline - self._clock()
+
+
+def _through(proxy: str, tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:
+    try:
+        return httpx.AsyncHTTPTransport(
+            verify=tls, proxy=httpx.Proxy(proxy, ssl_context=tls if proxy.startswith("https:") else None)
+        )
+    except (ValueError, httpx.InvalidURL):
+        raise ModelError("invalid", "The proxy must be an http://, https:// or socks5:// URL.") from None
+    except ImportError:
+        raise ModelError("invalid", "A SOCKS proxy needs the `socksio` package beside NoirCode.") from None
+
+
+def _chunks(response: httpx.Response) -> AsyncGenerator[bytes, None]:
+    chunks = response.aiter_bytes()
+    assert isinstance(chunks, AsyncGenerator)
+    return chunks
+
+
+async def _read(response: httpx.Response, limit: int) -> bytes:
+    data = bytearray()
+    async with aclosing(_chunks(response)) as chunks:
+        async for chunk in chunks:
+            data += chunk
+            if len(data) > limit:
+                break
+    return bytes(data)
