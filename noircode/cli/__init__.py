@@ -1,1 +1,29 @@
-"""x"""
+"""The `noircode` command. Each subcommand imports what it needs when it runs."""
+
+import os
+import sys
+from typing import NoReturn
+
+
+def fail(message: str, code: int = 1) -> NoReturn:
+    from noircode.protocol.text import printable
+
+    print(f"noircode: {printable(message)}", file=sys.stderr)
+    sys.exit(code)
+
+
+def main() -> None:
+    from noircode.cli.commands import dispatch
+    from noircode.client.errors import ClientError
+
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        dispatch(sys.argv[1:])
+    except ClientError as error:
+        fail(str(error), 2 if error.usage else 1)
+    except BrokenPipeError:
+        os._exit(141)
+    except OSError as error:
+        fail(f"{error.filename or 'Error'}: {error.strerror or error}")

@@ -1,8 +1,8 @@
 """Every event, with the fields of its `data` beside `sessionID`."""
 
-from __future__ import annotations
+from typing import Any, Literal, NotRequired, get_args
 
-from typing import Any, Literal, NotRequired, TypedDict, get_args
+from typing_extensions import TypedDict
 
 from noircode.protocol.ids import new_id, now_ms
 

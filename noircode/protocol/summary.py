@@ -67,6 +67,7 @@ def update_session(session: Session, event: Event) -> None:
         case ending if ending in TURN_ENDINGS:
             outcome: Any = ending.rpartition(".")[2]
             session["status"], session["outcome"], session["waiting"] = "idle", outcome, []
+            session["metadata"].pop("paused", None)
         case "session.usage.recorded":
             session["tokens"] = add_tokens(session["tokens"], data["tokens"])
             session["cost"] += data["cost"] or 0.0

@@ -28,7 +28,7 @@ class Assistant(ABC, Generic[Deps]):
     async def prepare(self) -> Step:
         """Before each model step: state instructions, make room, and choose the model."""
 
-    async def before_calls(self) -> None:  # noqa: B027
+    async def before_calls(self) -> None:
         """Before the calls of a step are checked."""
 
     async def invoke(self, tool: Tool[Any, Deps], input: Any, context: ToolContext[Deps]) -> ToolResult:
@@ -39,7 +39,7 @@ class Assistant(ABC, Generic[Deps]):
         """The last word on the text or the metadata of a result or an error."""
         return value
 
-    def heed(self, item: InboxItem) -> None:  # noqa: B027
+    def heed(self, item: InboxItem) -> None:
         """A prompt is about to join the turn."""
 
     async def shrink(self, error: ModelError) -> bool:

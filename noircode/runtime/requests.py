@@ -18,14 +18,22 @@ class Requests:
 
     def ask(self, kind: ApprovalKind, request: Json, key: str, expires_ms: int | None = None) -> Approval:
         """The settled approval for `key`, which is the same on every replay. Parks until there is one."""
-        digest = hashlib.sha256(f"{self._job.execution_id}:{key}".encode(errors="replace")).hexdigest()
-        id = f"{'per' if kind == 'permission' else 'frm'}_{digest[:24]}"
+        id = self._id(kind, key)
         if id not in self._known:
             self._raise(id, kind, {**request, "id": id, "sessionID": self._job.conversation}, expires_ms)
         approval = self._known[id]
         if approval.status == "pending":
             raise Parked
         return approval
+
+    def answered(self, kind: ApprovalKind, key: str) -> Approval | None:
+        """The decision on `key`, if one was asked for and given."""
+        approval = self._known.get(self._id(kind, key)) if self._known else None
+        return approval if approval and approval.status == "decided" else None
+
+    def _id(self, kind: ApprovalKind, key: str) -> str:
+        digest = hashlib.sha256(f"{self._job.execution_id}:{key}".encode(errors="replace")).hexdigest()
+        return f"{'per' if kind == 'permission' else 'frm'}_{digest[:24]}"
 
     def close(self, call_id: str | None = None) -> None:
         """Take back the unanswered requests of one call, or all of them."""

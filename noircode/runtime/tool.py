@@ -84,6 +84,10 @@ class ToolContext(Generic[Deps]):
             kind, {**request, "source": source}, f"{self.call_id}:{about}", expires_ms
         )
 
+    def answered(self, kind: ApprovalKind, about: str = "") -> Approval | None:
+        """The answer that `ask` got earlier, if any, without asking."""
+        return self.turn.requests.answered(kind, f"{self.call_id}:{about}")
+
 
 class ToolOptions(TypedDict, total=False):
     name: str
@@ -158,6 +162,7 @@ def tool(
         hints = get_type_hints(function, include_extras=True)
         first = next(iter(inspect.signature(function).parameters))
         fields: Json = {"name": function.__name__, "description": " ".join((function.__doc__ or "").split())}
-        return Tool(input=hints[first], output=hints.get("return", Any), run=function, **fields | options)
+        fields.update(options)
+        return Tool(input=hints[first], output=hints.get("return", Any), run=function, **fields)
 
     return build

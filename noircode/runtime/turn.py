@@ -92,15 +92,21 @@ class Turn:
     @asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
         """Hold the work inside to what is left of `limits.run_timeout_ms`."""
-        limit = self.limits.run_timeout_ms
         try:
-            async with asyncio.timeout((limit - self.worked_ms) / 1000) as timer:
+            async with asyncio.timeout(None) as self._timer:
+                self.set_limits(self.limits)
                 yield
         except TimeoutError:
-            if not timer.expired():
+            if not self._timer.expired():
                 raise
-            message = f"The turn reached its time limit of {limit / 1000:g} s (run_timeout_ms)."
+            message = f"The turn reached its time limit of {self.limits.run_timeout_ms / 1000:g} s (run_timeout_ms)."
             raise TurnFailed(message, "limit.time") from None
+
+    def set_limits(self, limits: Limits) -> None:
+        """Give this turn limits of its own."""
+        self.limits = limits
+        left = (limits.run_timeout_ms - self.worked_ms) / 1000
+        self._timer.reschedule(asyncio.get_running_loop().time() + left)
 
     def _progress(self) -> Json:
         return {**self.progress, "worked_ms": self.worked_ms}

@@ -65,9 +65,9 @@ class Catalog:
         return int((await self._driver.read(query, stream=stream))[0][0])
 
     async def events(self, stream: str, after: int, through: int) -> Sequence[Row]:
-        """One page of (number, conversation, type, JSON text)."""
+        """One page of (number, conversation, JSON text)."""
         return await self._driver.read(
-            f"""SELECT number, conversation, type, data FROM events
+            f"""SELECT number, conversation, data FROM events
             WHERE stream = :stream AND number > :after AND number <= :through ORDER BY number LIMIT {PAGE}""",
             stream=stream,
             after=after,
@@ -92,6 +92,7 @@ class Catalog:
                 queue=queue,
                 interrupt=interrupt,
             )
+            await sql.announce("inbound")
 
     async def delete(self, changes: Changes) -> bool:
         """Remove every record of a conversation, leaving only the events in `changes`."""

@@ -1,0 +1,3 @@
+from noircode.cli import main
+
+main()

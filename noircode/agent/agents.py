@@ -1,0 +1,45 @@
+"""Agents: a prompt, and what it may use."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from noircode.agent import prompts
+from noircode.agent.errors import Invalid
+from noircode.protocol.sessions import Rule
+
+
+@dataclass(frozen=True)
+class AgentDefinition:
+    name: str
+    description: str
+    prompt: str
+    mode: Literal["primary", "subagent", "all"] = "all"
+    tools: Sequence[str] | None = None  # all of them; a subagent does not inherit this
+    permissions: Sequence[Rule] = ()
+    read_only: bool = False  # binds its subagents too
+    model: str | None = None
+
+
+BUILT_IN = {
+    agent.name: agent
+    for agent in (
+        AgentDefinition("build", "Reads, edits and runs commands.", prompts.BUILD, "primary"),
+        AgentDefinition("plan", "Investigates and plans; changes nothing.", prompts.PLAN, "primary", read_only=True),
+        AgentDefinition("general", "Does a task of several steps.", prompts.GENERAL, "subagent"),
+        AgentDefinition(
+            "explore",
+            "Finds things in the code; read-only.",
+            prompts.EXPLORE,
+            "subagent",
+            tools=("read", "grep", "glob", "shell", "web"),
+            read_only=True,
+        ),
+    )
+}
+
+
+def pick_agent(agents: Mapping[str, AgentDefinition], name: str) -> AgentDefinition:
+    if name not in agents:
+        raise Invalid(f"There is no agent {name!r}. Choose one of: {', '.join(agents)}.")
+    return agents[name]

@@ -1,0 +1,124 @@
+"""The coding agent's part in the model loop."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from noircode.agent.agents import AgentDefinition, pick_agent
+from noircode.agent.compaction import Compactor
+from noircode.agent.environments import Environment
+from noircode.agent.extensions import Setup
+from noircode.agent.instructions import instruction_sections
+from noircode.agent.repeats import check_repeats
+from noircode.protocol.sessions import InboxItem, Session, TurnOptions
+from noircode.runtime.assistant import Assistant, Step
+from noircode.runtime.history import in_context
+from noircode.runtime.instructions import state_instructions
+from noircode.runtime.model import Model, ModelError
+from noircode.runtime.tool import Tool, ToolResult
+from noircode.runtime.turn import Turn
+from noircode.tools.builtin import FILE_WRITERS
+from noircode.tools.scope import Context, Scope
+
+if TYPE_CHECKING:
+    from noircode.agent.coder import Coder
+
+
+class CodingAssistant(Assistant[Scope]):
+    def __init__(
+        self, coder: Coder, turn: Turn, ancestors: list[Session], environment: Environment, setup: Setup
+    ) -> None:
+        self._coder, self._turn, self._ancestors, self._environment = coder, turn, ancestors, environment
+        self._location = Path(turn.session["location"]["directory"])
+        self._setup = setup
+        root = ancestors[0] if ancestors else turn.session
+        self.recording = coder.undo.recording(root["id"], Path(root["project"]))
+        self.compactor = Compactor(turn, setup.settings.config)
+
+    @property
+    def _agent(self) -> AgentDefinition:
+        return pick_agent(self._setup.agents, self._turn.session["agent"])
+
+    @property
+    def _options(self) -> TurnOptions:
+        options: TurnOptions = self._turn.progress.get("options", self._turn.item.get("options", {}))
+        return options
+
+    async def refresh(self) -> None:
+        """Follow changes of agent, rules and settings, which can come at any step."""
+        coder, session = self._coder, self._turn.session
+        self._setup = setup = await coder.extensions.setup(self._location)
+        lineage = [*self._ancestors, session]
+        self.deps = Scope(
+            session_id=session["id"],
+            location=self._location,
+            project=Path(session["project"]),
+            environment=self._environment,
+            config=setup.settings.config,
+            options=self._options,
+            outputs=coder.outputs(session["id"]),
+            guard=await coder.guard(lineage, setup, self._environment, self._options),
+            recorder=self.recording,
+            shells=coder.shells,
+        )
+        offered, chosen = await coder.extensions.tools(setup, self._location, self._environment), self._agent.tools
+        self.tools = {tool.name: tool for tool in offered if chosen is None or tool.name in chosen}
+
+    async def model(self) -> Model:
+        providers, config = self._coder.providers, self.deps.config
+        if "model" not in self._turn.session:
+            self._turn.emit("session.model.selected", model=await providers.default(config, self._environment))
+        return await providers.model(self._turn.session["model"], config, self._environment)
+
+    async def prepare(self) -> Step:
+        turn = self._turn
+        await self.refresh()
+        check_repeats(turn)
+        model = await self.model()
+        await self._state_instructions()
+        if await self.compactor.when_full(model):
+            await self._state_instructions()
+        self.recording.prepare()
+        return Step(model, in_context(turn.messages), self._agent.name)
+
+    async def _state_instructions(self) -> None:
+        turn = self._turn
+        added = await self._coder.extensions.sections(self._setup, turn)
+        state_instructions(turn, instruction_sections(turn, self.deps, self._agent) | added)
+
+    async def shrink(self, error: ModelError) -> bool:
+        return await self.compactor.after_overflow(await self.model(), error)
+
+    async def before_calls(self) -> None:
+        await self._turn.commit()  # to learn of a switch to `plan` while the model was writing
+        await self.refresh()
+
+    async def invoke(self, tool: Tool[Any, Scope], input: Any, context: Context) -> ToolResult:
+        async with self._recorded(tool, context):
+            return await super().invoke(tool, input, context)
+
+    def _recorded(self, tool: Tool[Any, Scope], context: Context) -> AbstractAsyncContextManager[None]:
+        prompt_id = self._turn.item["payload"].get("metadata", {}).get("rootPrompt") if self._ancestors else None
+        key = (prompt_id or self._turn.prompt_id, context.call_id)
+        if tool.name in FILE_WRITERS:
+            return self.recording.edit(*key)
+        return self.recording.command(*key) if tool.retry == "never" else nullcontext()
+
+    def redact(self, value: Any, context: Context) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self.redact(item, context) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.redact(item, context) for item in value]
+        return context.deps.guard.mask(value, context) if isinstance(value, str) else value
+
+    def heed(self, item: InboxItem) -> None:
+        """A prompt that joins a turn does not gain what another client allowed for its own."""
+        mine, theirs = self._options, item.get("options", {})
+        self._turn.progress["options"] = {
+            **mine,
+            "auto": mine.get("auto", False) and theirs.get("auto", False),
+            "allow": [rule for rule in mine.get("allow", []) if rule in theirs.get("allow", [])],
+        }

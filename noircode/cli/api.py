@@ -1,0 +1,45 @@
+"""`noircode api`"""
+
+import json
+import sys
+from http.client import HTTPException
+from typing import Annotated
+from urllib.parse import quote
+
+from typer import Argument, Exit, Option
+
+from noircode.cli import fail
+from noircode.cli.commands import new_app
+from noircode.client.api import Client, send
+
+app = new_app()
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+
+
+@app.command()
+def api(
+    method: Annotated[str, Argument(help="get, post, put, patch or delete")],
+    path: Annotated[str, Argument(help="Such as /api/session; /openapi.json lists them all.")],
+    data: Annotated[str | None, Option("-d", "--data", metavar="JSON", help="The body; - reads stdin.")] = None,
+    header: Annotated[list[str] | None, Option("-H", "--header", metavar="'NAME: VALUE'")] = None,
+) -> None:
+    """Call the server's HTTP API, starting the service if need be."""
+    if method.upper() not in METHODS:
+        fail(f"{method!r} is not a method. Use one of: {', '.join(METHODS).lower()}.", 2)
+    body = sys.stdin.buffer.read() if data == "-" else data.encode(errors="replace") if data else None
+    try:
+        json.loads(body or b"{}")
+    except ValueError as error:
+        fail(f"The body is not valid JSON: {error}", 2)
+    headers = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in header or [])}
+    target = quote("/" + path.lstrip("/"), safe="/?&=%+[]:,", errors="replace")
+    try:
+        with send(Client().service(), method.upper(), target, body, headers) as (_, response):
+            out, chunk = sys.stdout.buffer if response.status < 400 else sys.stderr.buffer, b"\n"
+            while more := response.read1(2**20):
+                out.write(chunk := more)
+                out.flush()
+            out.write(b"" if chunk.endswith(b"\n") else b"\n")
+    except (HTTPException, ConnectionResetError, ValueError) as error:
+        fail(f"The request failed: {error}")
+    raise Exit(response.status >= 400)

@@ -1,0 +1,140 @@
+"""Call the server. Blocking, and safe to share between threads."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
+
+from noircode import __version__
+from noircode.client.errors import ApiError, Unreachable
+from noircode.client.service import ensure_service, release_number, wait_until_gone
+from noircode.config.service import Service
+from noircode.protocol.ids import new_id
+
+if TYPE_CHECKING:
+    from noircode.protocol.messages import Json
+    from noircode.protocol.sessions import InboxItem
+
+TIMEOUT_SECONDS = 300
+TRIES = 4
+
+
+def session_path(session_id: str, *rest: str) -> str:
+    return "/".join(("/api/session", *(quote(part, safe="") for part in (session_id, *rest))))
+
+
+class Client:
+    """Starts the service when it is needed, again if it dies, and tells it this process's environment."""
+
+    def __init__(self, directory: Path | None = None, service: Service | None = None) -> None:
+        self.directory = directory
+        self.warning: str | None = None  # set when the server is of another version
+        self._private = service
+        self._introduced: Service | None = None
+
+    @property
+    def location(self) -> Json:
+        """The query that names this client's folder."""
+        return {"location[directory]": str(self.directory)} if self.directory else {}
+
+    def get(self, path: str, query: Mapping[str, Any] | None = None) -> Any:
+        return self.call("GET", path, query=query)
+
+    def post(self, path: str, body: object = None) -> Any:
+        return self.call("POST", path, body)
+
+    def call(self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None) -> Any:
+        """The reply's `data`, or all of a reply that has no envelope."""
+        reply = self.request(method, path, body, query)
+        return reply.get("data", reply) if isinstance(reply, dict) else reply
+
+    def request(self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None) -> Any:
+        """The whole reply. A request that is safe to repeat is repeated if the server dies under it."""
+        repeatable = method in ("GET", "PUT") or (isinstance(body, dict) and "id" in body)
+        for tries_left in reversed(range(TRIES)):
+            try:
+                return self._exchange(self.service(), method, with_query(path, query), body)
+            except (OSError, HTTPException) as error:
+                if not tries_left or not (repeatable or isinstance(error, ConnectionRefusedError)):
+                    raise Unreachable(f"Lost the server ({error}). See `noircode service logs`.") from None
+                time.sleep(0.1)
+
+    def submit(self, session_id: str, route: str, **fields: Any) -> InboxItem:
+        """Post work, such as a `prompt`, to run once and with this process's environment."""
+        body = {"id": new_id("msg"), "environment": dict(os.environ), **fields}
+        item: InboxItem = self.post(session_path(session_id, route), body)
+        return item
+
+    def share_environment(self, session_id: str) -> None:
+        """Let a session's turns that were cut off by a restart go on."""
+        if self.directory:
+            self.call("PUT", "/api/environment", {**self._environment(), "sessionID": session_id})
+
+    def service(self) -> Service:
+        service = self._private or ensure_service()
+        if service != self._introduced:
+            service = self._agree_on_version(service)
+            if self.directory:
+                self._exchange(service, "PUT", "/api/environment", self._environment())
+            self._introduced = service
+        return service
+
+    def _environment(self) -> Json:
+        return {"directory": str(self.directory), "variables": dict(os.environ)}
+
+    def _agree_on_version(self, service: Service) -> Service:
+        """A newer client replaces an idle server. An older one never does."""
+        if release_number(service.version) < release_number(__version__):
+            with suppress(ApiError):
+                self._exchange(service, "POST", "/api/service/retire", None)
+                wait_until_gone(service, 10)
+                service = ensure_service()
+        self.warning = version_mismatch(service)
+        return service
+
+    def _exchange(self, service: Service, method: str, target: str, body: object) -> Any:
+        data = None if body is None else json.dumps(body).encode()
+        with send(service, method, target, data) as (_, response):
+            reply = checked(response).read()
+        return json.loads(reply) if reply else None
+
+
+def version_mismatch(service: Service) -> str | None:
+    if service.version == __version__:
+        return None
+    older = release_number(service.version) < release_number(__version__)
+    advice = "It is replaced once it is idle." if older else "Upgrade this copy."
+    return f"The service is version {service.version} and this client is {__version__}. {advice}"
+
+
+def with_query(path: str, query: Mapping[str, Any] | None) -> str:
+    given = {key: value for key, value in (query or {}).items() if value is not None}
+    return f"{path}?{urlencode(given, errors='replace')}" if given else path
+
+
+@contextmanager
+def send(
+    service: Service, method: str, target: str, data: bytes | None = None, headers: Mapping[str, str] | None = None
+) -> Iterator[tuple[HTTPConnection, HTTPResponse]]:
+    with closing(HTTPConnection(service.url.removeprefix("http://"), timeout=TIMEOUT_SECONDS)) as connection:
+        ours = {"Authorization": f"Bearer {service.password}", "Content-Type": "application/json"}
+        connection.request(method, target, data, {**ours, **(headers or {})})
+        with connection.getresponse() as response:
+            yield connection, response
+
+
+def checked(response: HTTPResponse) -> HTTPResponse:
+    if response.status < 400:
+        return response
+    try:
+        error = json.loads(response.read())
+    except ValueError:
+        error = {}
+    raise ApiError(response.status, error.get("_tag", "Error"), error.get("message", response.reason))

@@ -1,0 +1,50 @@
+"""The record and the lock by which clients find the one background server."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from noircode.config.paths import service_file, state_folder
+from noircode.config.private import private_folder
+
+
+class Service(NamedTuple):
+    url: str
+    pid: int
+    version: str
+    password: str
+
+
+@contextmanager
+def lock_file(name: str) -> Iterator[int]:
+    """A lock taken on this descriptor ends with the block, or with the process."""
+    descriptor = os.open(private_folder(state_folder()) / name, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def service_alive() -> bool:
+    with lock_file("service.lock") as descriptor:
+        return not try_lock(descriptor, fcntl.LOCK_SH)
+
+
+def running_service() -> Service | None:
+    """A dead server's record does not count: its port may be someone else's by now."""
+    try:
+        record = json.loads(service_file().read_bytes())
+        return Service(*(record[field] for field in Service._fields)) if service_alive() else None
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None

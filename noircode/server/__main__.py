@@ -1,0 +1,28 @@
+"""The background server, as clients start it. Its one line of output says where it is, or what went wrong."""
+
+import gc
+import json
+import os
+import sys
+
+
+def _report(outcome: dict[str, object]) -> None:
+    print(json.dumps(outcome), flush=True)
+    os.dup2(2, 1)  # Let go of the starter's pipe.
+
+
+def main() -> None:
+    gc.disable()  # until the server is up: imports make many objects and no garbage
+    from noircode.server.logs import log_to_stderr
+    from noircode.server.main import CannotServe, serve
+
+    log_to_stderr()
+    try:
+        serve(lambda service: _report(service._asdict()), private="--private" in sys.argv)
+    except CannotServe as error:
+        _report({"error": str(error)})
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

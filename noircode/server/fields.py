@@ -1,0 +1,10 @@
+"""Validated fields that several routes share."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+SessionId = Annotated[str, Field(pattern=r"^ses_[A-Za-z0-9_-]{1,100}$")]
+MessageId = Annotated[str, Field(pattern=r"^msg_[A-Za-z0-9_-]{1,100}$")]
+Name = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
+PageSize = Annotated[int, Field(ge=1, le=10_000)]

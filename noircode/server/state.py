@@ -1,0 +1,60 @@
+"""The server's parts, wired together."""
+
+import asyncio
+from dataclasses import dataclass
+
+from noircode.agent.coder import Coder
+from noircode.agent.recovery import private_queue, recover_own
+from noircode.agent.sessions import Sessions
+from noircode.config.paths import data_folder
+from noircode.config.private import private_folder
+from noircode.runtime.engine import Engine, WorkerOptions
+from noircode.runtime.turn import Services
+from noircode.server.hub import Hub
+from noircode.store import sqlite_store
+from noircode.store.catalog import Catalog
+
+QUEUE = "local"
+
+
+@dataclass(frozen=True)
+class Identity:
+    url: str
+    password: str
+    private: bool  # serves one `run --standalone`, beside the service
+
+
+class App:
+    """What a route receives as `app`."""
+
+    def __init__(self, identity: Identity) -> None:
+        self.identity = identity
+        self.stop_requested = asyncio.Event()
+        queue = private_queue(QUEUE) if identity.private else QUEUE
+        self.store = sqlite_store(data_folder() / "noircode.db")
+        self.catalog = Catalog(self.store.driver)
+        self.hub = Hub(queue, self.catalog)
+        self.coder = Coder(data_folder(), identity.password)
+        services = Services(self.store, self.hub.log)
+        self.engine = Engine(services, self.coder.handle, WorkerOptions(queue, concurrency=128, poll_ms=10_000))
+        self.sessions = Sessions(self.engine, self.catalog, self.coder)
+
+    async def open(self) -> None:
+        private_folder(data_folder())
+        await self.hub.open()
+        if not self.identity.private:
+            await self.coder.undo.recover()
+            await recover_own(self.catalog, self.engine.options.queue)
+        self.engine.start()
+
+    async def close(self) -> None:
+        """The service's turns carry on at its next start; a private server's end with it."""
+        try:
+            if self.identity.private and self.engine.busy:
+                for job in await self.catalog.unfinished_jobs():
+                    if job.queue == self.engine.options.queue:
+                        await self.sessions.stop(job.conversation)
+        finally:
+            await self.engine.stop()
+            await self.coder.close()
+            await self.store.close()

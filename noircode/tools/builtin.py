@@ -1,0 +1,15 @@
+"""The built-in tools, in the order in which the model sees them."""
+
+from typing import Any
+
+from noircode.runtime.tool import Tool
+from noircode.tools.edit import edit
+from noircode.tools.glob import glob
+from noircode.tools.grep import grep
+from noircode.tools.read import read
+from noircode.tools.scope import Scope
+from noircode.tools.shell import shell
+from noircode.tools.write import write
+
+BUILT_IN_TOOLS: tuple[Tool[Any, Scope], ...] = (read, grep, glob, edit, write, shell)
+FILE_WRITERS = frozenset({"edit", "write", "patch"})
