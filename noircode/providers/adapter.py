@@ -147,7 +147,7 @@ class Adapter(ABC):
             yield part
         if reply.cost is None and reply.tokens:
             reply.cost = cost_of(reply.tokens, self.prices)
-        reason = "tool-calls" if reply.reason == "stop" and reply.called else reply.reason
+        reason = "tool-calls" if reply.reason == "stop" and reply.calls else reply.reason
         yield Finish(reason, reply.tokens or count_tokens(), reply.cost)
 
     def _parts(self, reply: Reply, frames: list[Frame]) -> list[Part]:

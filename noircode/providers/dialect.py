@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Dialect:
     key_header: str | None = None  # in place of the API's usual header
     session_header: str | None = None  # keeps a session on one cache
+    summarise_reasoning: bool = True  # OpenAI refuses this to unverified organisations
     # The rest is about Chat Completions.
     max_output_field: str = "max_tokens"
     ask_for_usage: bool = True

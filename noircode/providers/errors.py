@@ -31,7 +31,7 @@ _QUOTA_CODES = {"insufficient_quota", "billing_not_active", "billing_error", "cr
 _QUOTA = re.compile(r"credit balance is too low|reached your specified .{0,20}usage limits|^Request too large")
 _AUTH_CODES = {"authentication_error", "invalid_api_key", "API_KEY_INVALID", "UNAUTHENTICATED"}
 _AUTH = re.compile(r"(incorrect|invalid) api key|api key (not valid|expired)", re.IGNORECASE)
-_INVALID_CODES = {"invalid_request_error", "invalid_prompt", "not_found_error", "permission_error"}
+_INVALID_CODE = re.compile(r"invalid|not_found|permission|policy|image|mismatch")  # where no status says
 _FLUKE_CODES = {"tool_use_failed"}  # the model wrote a bad call
 
 
@@ -86,7 +86,7 @@ def _kind(error: Json, said: str, status: int | None, wait: int | None, should_r
     if should_retry in ("true", "false"):
         return "transient" if should_retry == "true" else "invalid"
     if status is None:
-        return "invalid" if codes & _INVALID_CODES else "transient"
+        return "invalid" if any(map(_INVALID_CODE.search, codes)) else "transient"
     if status in (402, 408, 409, 429) or (status >= 500 and status != 501) or codes & _FLUKE_CODES:
         return "transient"
     return "auth" if status == 403 else "invalid"

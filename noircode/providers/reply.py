@@ -25,7 +25,7 @@ class Reply(ABC):
         self.tokens: Tokens | None = None
         self.cost: float | None = None
         self.continuation: Json | None = None  # fields with which to ask for the rest
-        self.called = False
+        self.calls: set[int] = set()  # their blocks
         self._parts: list[Part] = []
         self._run: tuple[Delta, int] | None = None
         self._pieces: list[str] = []
@@ -49,7 +49,8 @@ class Reply(ABC):
     def add(self, part: Call | Native) -> None:
         self._flush()
         self._parts.append(part)
-        self.called = self.called or isinstance(part, Call)
+        if isinstance(part, Call):
+            self.calls.add(part.block)
 
     def take(self) -> list[Part]:
         self._flush()
