@@ -174,11 +174,5 @@ class IdleMessage(_Message):
 
 
 Message = (
-    UserMessage
-    | AssistantMessage
-    | SystemMessage
-    | SyntheticMessage
-    | ShellMessage
-    | CompactionMessage
-    | IdleMessage
+    UserMessage | AssistantMessage | SystemMessage | SyntheticMessage | ShellMessage | CompactionMessage | IdleMessage
 )

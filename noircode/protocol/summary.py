@@ -11,9 +11,7 @@ if TYPE_CHECKING:
     from noircode.protocol.sessions import Session
 
 
-def count_tokens(
-    input: int = 0, output: int = 0, reasoning: int = 0, read: int = 0, write: int = 0
-) -> Tokens:
+def count_tokens(input: int = 0, output: int = 0, reasoning: int = 0, read: int = 0, write: int = 0) -> Tokens:
     return {"input": input, "output": output, "reasoning": reasoning, "cache": {"read": read, "write": write}}
 
 

@@ -25,14 +25,9 @@ OUTCOME_UNKNOWN = (
 
 async def settle_calls(turn: Turn, assistant: Assistant, step: AssistantMessage) -> None:
     """Raises `Parked` when a call has to wait; those after it wait too."""
-    for batch in _batches(
-        assistant, [call for call in calls_of(step) if call["state"]["status"] == "running"]
-    ):
+    for batch in _batches(assistant, [call for call in calls_of(step) if call["state"]["status"] == "running"]):
         await assistant.before_calls()
-        work = [
-            _settle(assistant, call, ToolContext(turn, step["id"], call["id"], assistant.deps))
-            for call in batch
-        ]
+        work = [_settle(assistant, call, ToolContext(turn, step["id"], call["id"], assistant.deps)) for call in batch]
         if len(work) == 1:
             await work[0]
             continue
@@ -65,9 +60,7 @@ async def _settle(assistant: Assistant, call: ToolBlock, context: ToolContext) -
     outcome: Json
     try:
         if tool is None:
-            raise ToolError(
-                f"There is no tool {call['name']!r}. The tools are: {', '.join(assistant.tools)}."
-            )
+            raise ToolError(f"There is no tool {call['name']!r}. The tools are: {', '.join(assistant.tools)}.")
         result = await _attempt(assistant, tool, call["state"]["input"], context)
         content = [{"type": "text", "text": shown(result.text) or "(no output)"}, *result.files]
         outcome, metadata = {"content": content}, result.metadata

@@ -30,9 +30,7 @@ class WorkerOptions:
 class Engine:
     def __init__(self, services: Services, handler: Handler, options: WorkerOptions) -> None:
         self.services, self.store, self.options = services, services.store, options
-        self.after_job: list[
-            Callable[[Job], Any]
-        ] = []  # told when a job leaves this worker, however it ended
+        self.after_job: list[Callable[[Job], Any]] = []  # told when a job leaves this worker, however it ended
         self._handler = handler
         self._executions: dict[str, Execution] = {}
         self._worker = Worker(
@@ -55,9 +53,7 @@ class Engine:
     async def stop(self) -> None:
         await self._worker.stop()
 
-    async def record(
-        self, conversation: str, type: EventType, data: Json, operation: Operation | None = None
-    ) -> bool:
+    async def record(self, conversation: str, type: EventType, data: Json, operation: Operation | None = None) -> bool:
         """Store and publish an event from outside any turn, if `operation` succeeds."""
         events, changes = [new_event(type, conversation, **data)], Changes(conversation)
         summarize(changes, events)

@@ -26,9 +26,7 @@ def state_instructions(turn: Turn, sections: Mapping[str, str]) -> None:
         return
     parts = [f"This replaces “{name}”:\n" * (name in stated) + sections[name] for name in changed]
     parts += [f"“{name}” no longer applies." for name in removed]
-    turn.emit(
-        "session.instructions.updated", text="\n\n".join(parts), delta=changed | removed, base=not stated
-    )
+    turn.emit("session.instructions.updated", text="\n\n".join(parts), delta=changed | removed, base=not stated)
 
 
 def _digest(text: str) -> str:

@@ -14,9 +14,7 @@ Operation = Callable[[Changes], Awaitable[bool]]
 Publish = Callable[[Sequence[tuple[int | None, Event]]], None]
 
 
-def summarize(
-    changes: Changes, events: Sequence[Event], seen: Callable[[Session], None] | None = None
-) -> None:
+def summarize(changes: Changes, events: Sequence[Event], seen: Callable[[Session], None] | None = None) -> None:
     """Have the store fold the events into the session's record, under its lock, so no update is lost."""
 
     def revise(stored: Json) -> Json:

@@ -26,9 +26,7 @@ async def run_loop(turn: Turn, assistant: Assistant) -> str:
         await turn.take_steering(assistant.heed)
         if answer := _answer(turn):
             if answer["finish"] == "content-filter":
-                raise TurnFailed(
-                    "The provider's content filter stopped the reply.", "provider.content-filter"
-                )
+                raise TurnFailed("The provider's content filter stopped the reply.", "provider.content-filter")
             return text_of(answer)
         _check_limits(turn)
         await take_step(turn, assistant)
@@ -46,19 +44,13 @@ def _continue_if_cut_off(turn: Turn, step: AssistantMessage) -> None:
     turn.progress["cut_off"] = turn.progress.get("cut_off", 0) + 1 if cut_off else 0
     if cut_off and not calls_of(step):
         note = "Your reply reached its length limit. Continue exactly where it stopped."
-        turn.emit(
-            "session.synthetic", text=note, description="The reply reached its length limit; continuing."
-        )
+        turn.emit("session.synthetic", text=note, description="The reply reached its length limit; continuing.")
 
 
 def _check_limits(turn: Turn) -> None:
     if turn.progress.get("cut_off", 0) > MAX_CONTINUATIONS:
-        message = (
-            "The model's replies keep reaching its output limit. Raise the model's `output`, or ask for less."
-        )
+        message = "The model's replies keep reaching its output limit. Raise the model's `output`, or ask for less."
         raise TurnFailed(message, "limit.output")
     if turn.progress.get("steps", 0) >= turn.limits.max_steps:
-        message = (
-            f"The turn reached its limit of {turn.limits.max_steps} steps (max_steps). Prompt again to go on."
-        )
+        message = f"The turn reached its limit of {turn.limits.max_steps} steps (max_steps). Prompt again to go on."
         raise TurnFailed(message, "limit.steps")

@@ -60,9 +60,7 @@ class Reply:
             case Text(block, text) | Reasoning(block, text) | Arguments(block, text):
                 if block not in self._blocks:
                     kind = "reasoning" if isinstance(part, Reasoning) else "text"
-                    self._begin(
-                        block, _Block(f"session.{kind}", {**self._step, "ordinal": len(self._blocks)})
-                    )
+                    self._begin(block, _Block(f"session.{kind}", {**self._step, "ordinal": len(self._blocks)}))
                 self._extend(self._blocks[block], text)
             case Call(block, id, name):
                 self._begin(block, _Block("session.tool.input", {**self._step, "id": self._unique(id)}, name))

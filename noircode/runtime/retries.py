@@ -29,9 +29,7 @@ async def with_retries(turn: Turn, attempt: Callable[[], Awaitable[T]], subject:
                 raise
             retries += 1
             wait = _wait_ms(turn, error, retries)
-            turn.emit(
-                "session.retry.scheduled", **subject, attempt=retries, at=now_ms() + wait, error=error.failure
-            )
+            turn.emit("session.retry.scheduled", **subject, attempt=retries, at=now_ms() + wait, error=error.failure)
         await turn.commit()
         await asyncio.sleep(wait / 1000)
 

@@ -20,9 +20,7 @@ async def take_step(turn: Turn, assistant: Assistant) -> None:
     """Get one whole reply. Its calls are left open."""
     plan = await assistant.prepare()
     system, history = project(plan.context)
-    request = ModelRequest(
-        system, history, [tool.spec for tool in assistant.tools.values()], turn.conversation
-    )
+    request = ModelRequest(system, history, [tool.spec for tool in assistant.tools.values()], turn.conversation)
     id = new_id("msg")
     step = {"assistantMessageID": id}
     turn.emit("session.step.started", **step, agent=plan.agent, model=plan.model.info.ref, started=now_ms())
@@ -84,7 +82,5 @@ def _abandon_reply(turn: Turn, step: AssistantMessage, cause: Failure) -> None:
     for ordinal, block in enumerate(step["content"]):
         if block["type"] != "tool":
             target = {"assistantMessageID": step["id"], "ordinal": ordinal, "text": block["text"]}
-            turn.emit(
-                "session.text.ended" if block["type"] == "text" else "session.reasoning.ended", **target
-            )
+            turn.emit("session.text.ended" if block["type"] == "text" else "session.reasoning.ended", **target)
     turn.emit("session.step.failed", assistantMessageID=step["id"], error=cause, discarded=False)

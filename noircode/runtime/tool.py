@@ -68,21 +68,15 @@ class ToolContext(Generic[Deps]):
 
     def progress(self, metadata: Json) -> None:
         """Show interfaces how the call is going. Each report replaces the last."""
-        self.emit(
-            "session.tool.progress", assistantMessageID=self.message_id, id=self.call_id, metadata=metadata
-        )
+        self.emit("session.tool.progress", assistantMessageID=self.message_id, id=self.call_id, metadata=metadata)
 
-    def ask(
-        self, kind: ApprovalKind, request: Json, about: str = "", expires_ms: int | None = None
-    ) -> Approval:
+    def ask(self, kind: ApprovalKind, request: Json, about: str = "", expires_ms: int | None = None) -> Approval:
         """The user's answer. Until there is one this parks the turn, and the call later starts over.
 
         A call that asks more than once tells its requests apart by `about`.
         """
         source = {"type": "tool", "messageID": self.message_id, "id": self.call_id}
-        return self.turn.requests.ask(
-            kind, {**request, "source": source}, f"{self.call_id}:{about}", expires_ms
-        )
+        return self.turn.requests.ask(kind, {**request, "source": source}, f"{self.call_id}:{about}", expires_ms)
 
     def answered(self, kind: ApprovalKind, about: str = "") -> Approval | None:
         """The answer that `ask` got earlier, if any, without asking."""
@@ -134,9 +128,7 @@ class Tool(Generic[Input, Deps]):
         try:
             return self._input.validate_python(arguments)
         except ValidationError as error:
-            raise ToolError(
-                f"Invalid arguments for {self.name}: {describe_errors(error)}", "tool.input"
-            ) from None
+            raise ToolError(f"Invalid arguments for {self.name}: {describe_errors(error)}", "tool.input") from None
 
     def present(self, output: Any) -> ToolResult:
         """Validate what the tool returned and project it for the model."""

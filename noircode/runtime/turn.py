@@ -116,9 +116,7 @@ class Turn:
         self.steps[step.key] = step
         self.journal.changes.steps.append(step)
 
-    async def run(
-        self, name: str, function: Callable[[], Awaitable[T] | T], retry: Retry = "idempotent"
-    ) -> T:
+    async def run(self, name: str, function: Callable[[], Awaitable[T] | T], retry: Retry = "idempotent") -> T:
         """Call `function` and store its JSON result; a replay gets that result and calls nothing.
 
         A crash can fall between the effect and the checkpoint. The call is then made again, so give

@@ -108,18 +108,12 @@ class RuntimeStore(Protocol):
 
     async def renew_inbound(self, job: Job, lease_ms: int) -> bool: ...
 
-    async def complete_inbound(
-        self, job: Job, changes: Changes | None = None, error: str | None = None
-    ) -> bool:
+    async def complete_inbound(self, job: Job, changes: Changes | None = None, error: str | None = None) -> bool:
         """Finish the job, as dead if there is an `error`, and let the next one run."""
 
-    async def retry_inbound(
-        self, job: Job, delay_ms: int, error: str, changes: Changes | None = None
-    ) -> bool: ...
+    async def retry_inbound(self, job: Job, delay_ms: int, error: str, changes: Changes | None = None) -> bool: ...
 
-    async def park_inbound(
-        self, job: Job, wait_ms: int | None = None, changes: Changes | None = None
-    ) -> bool:
+    async def park_inbound(self, job: Job, wait_ms: int | None = None, changes: Changes | None = None) -> bool:
         """Give back the lease and the attempt until a wake-up, `wait_ms` or an approval's expiry.
 
         A wake-up that came since the claim counts.

@@ -32,8 +32,7 @@ class Jobs:
         self.direction: Direction = direction
         self.table = f"{direction}_jobs"
         self._head = (
-            f"SELECT id FROM {self.table} WHERE conversation = :conversation AND {UNFINISHED} "
-            "ORDER BY position LIMIT 1"
+            f"SELECT id FROM {self.table} WHERE conversation = :conversation AND {UNFINISHED} ORDER BY position LIMIT 1"
         )
 
     async def insert(self, sql: Sql, job: NewJob, position: int) -> bool:

@@ -15,9 +15,7 @@ APPROVAL_COLUMNS = """id, kind, conversation, job_id, request, decision,
 
 def read_approval(row: Row) -> Approval:
     id, kind, conversation, job_id, request, decision, status = row
-    return Approval(
-        id, kind, conversation, job_id, json.loads(request), status, decision and json.loads(decision)
-    )
+    return Approval(id, kind, conversation, job_id, json.loads(request), status, decision and json.loads(decision))
 
 
 def read_step(row: Row) -> ToolStep:
@@ -122,6 +120,4 @@ async def _save_events(sql: Sql, changes: Changes, locked: Locked) -> None:
         event["durable"] = {"aggregateID": changes.conversation, "seq": seq, "version": 1}
         place = {"stream": stream, "number": number, "conversation": changes.conversation}
         rows.append({**place, "type": event["type"], "created": event["created"], "data": encode(event)})
-    await sql.each(
-        "INSERT INTO events VALUES (:stream, :number, :conversation, :type, :created, :data)", rows
-    )
+    await sql.each("INSERT INTO events VALUES (:stream, :number, :conversation, :type, :created, :data)", rows)

@@ -36,9 +36,7 @@ class SqlStore:
             return False
         return True
 
-    async def _claim(
-        self, jobs: Jobs, worker_id: str, lease_ms: int, queue: str, now: int | None
-    ) -> Job | None:
+    async def _claim(self, jobs: Jobs, worker_id: str, lease_ms: int, queue: str, now: int | None) -> Job | None:
         async with self.driver.transaction() as sql:
             return await jobs.claim(sql, self.driver.skip_locked, worker_id, lease_ms, queue, now)
 
@@ -48,9 +46,7 @@ class SqlStore:
 
     async def enqueue_inbound(self, job: NewJob, changes: Changes | None = None) -> bool:
         changes = changes or Changes(job.conversation)
-        return await self._write(
-            changes, None, lambda sql, held: INBOUND.insert(sql, job, next(held.positions))
-        )
+        return await self._write(changes, None, lambda sql, held: INBOUND.insert(sql, job, next(held.positions)))
 
     async def claim_inbound(
         self, worker_id: str, lease_ms: int, queue: str = DEFAULT_QUEUE, now: int | None = None
@@ -60,9 +56,7 @@ class SqlStore:
     async def renew_inbound(self, job: Job, lease_ms: int) -> bool:
         return await self._renew(INBOUND, job, lease_ms)
 
-    async def complete_inbound(
-        self, job: Job, changes: Changes | None = None, error: str | None = None
-    ) -> bool:
+    async def complete_inbound(self, job: Job, changes: Changes | None = None, error: str | None = None) -> bool:
         async def complete(sql: Sql, _: Locked) -> bool:
             if error is None:  # A dead job keeps its checkpoints, in case it is tried again.
                 await sql.rows("DELETE FROM tool_steps WHERE job_id = :id", id=job.id)
@@ -70,15 +64,11 @@ class SqlStore:
 
         return await self._write(changes or Changes(job.conversation), job, complete)
 
-    async def retry_inbound(
-        self, job: Job, delay_ms: int, error: str, changes: Changes | None = None
-    ) -> bool:
+    async def retry_inbound(self, job: Job, delay_ms: int, error: str, changes: Changes | None = None) -> bool:
         changes = changes or Changes(job.conversation)
         return await self._write(changes, job, lambda sql, _: INBOUND.retry(sql, job, delay_ms, error))
 
-    async def park_inbound(
-        self, job: Job, wait_ms: int | None = None, changes: Changes | None = None
-    ) -> bool:
+    async def park_inbound(self, job: Job, wait_ms: int | None = None, changes: Changes | None = None) -> bool:
         changes = changes or Changes(job.conversation)
         return await self._write(changes, job, lambda sql, _: INBOUND.park(sql, job, wait_ms))
 
@@ -88,14 +78,10 @@ class SqlStore:
             return await INBOUND.wake(sql, conversation, interrupt)
 
     async def withdraw_inbound(self, job_id: str, changes: Changes, owner: Job | None = None) -> bool:
-        return await self._write(
-            changes, owner, lambda sql, _: INBOUND.withdraw(sql, job_id, changes.conversation)
-        )
+        return await self._write(changes, owner, lambda sql, _: INBOUND.withdraw(sql, job_id, changes.conversation))
 
     async def unfinished_inbound(self, conversation: str) -> list[Job]:
-        query = (
-            f"SELECT {COLUMNS} FROM inbound_jobs WHERE conversation = :id AND {UNFINISHED} ORDER BY position"
-        )
+        query = f"SELECT {COLUMNS} FROM inbound_jobs WHERE conversation = :id AND {UNFINISHED} ORDER BY position"
         return [read_job(row) for row in await self.driver.read(query, id=conversation)]
 
     async def commit(self, changes: Changes, owner: Job | None = None) -> bool:
@@ -127,9 +113,7 @@ class SqlStore:
             return records.read_step((await sql.rows(query, job_id=job.id, key=step.key))[0])
 
     async def load_tool_steps(self, job_id: str) -> list[ToolStep]:
-        rows = await self.driver.read(
-            "SELECT key, done, output FROM tool_steps WHERE job_id = :id", id=job_id
-        )
+        rows = await self.driver.read("SELECT key, done, output FROM tool_steps WHERE job_id = :id", id=job_id)
         return [records.read_step(row) for row in rows]
 
     async def load_approvals(self, job_id: str) -> list[Approval]:
@@ -137,9 +121,7 @@ class SqlStore:
         return [records.read_approval(row) for row in await self.driver.read(query, id=job_id)]
 
     async def get_approval(self, approval_id: str) -> Approval | None:
-        rows = await self.driver.read(
-            f"SELECT {APPROVAL_COLUMNS} FROM approvals WHERE id = :id", id=approval_id
-        )
+        rows = await self.driver.read(f"SELECT {APPROVAL_COLUMNS} FROM approvals WHERE id = :id", id=approval_id)
         return records.read_approval(rows[0]) if rows else None
 
     async def decide_approval(self, approval_id: str, decision: Json, changes: Changes | None = None) -> bool:
@@ -167,9 +149,7 @@ class SqlStore:
         return await self._renew(OUTBOUND, job, lease_ms)
 
     async def complete_outbound(self, job: Job, error: str | None = None) -> bool:
-        return await self._write(
-            Changes(job.conversation), None, lambda sql, _: OUTBOUND.complete(sql, job, error)
-        )
+        return await self._write(Changes(job.conversation), None, lambda sql, _: OUTBOUND.complete(sql, job, error))
 
     async def retry_outbound(self, job: Job, delay_ms: int, error: str) -> bool:
         changes = Changes(job.conversation)
