@@ -12,8 +12,9 @@ from typing_extensions import TypedDict
 
 from noircode.protocol.ids import now_ms
 from noircode.protocol.messages import Json
+from noircode.tools.guard import Access
 from noircode.workspace.output import Output
-from noircode.workspace.process import Process
+from noircode.workspace.process import Process, bash
 
 DRAIN = 0.1  # seconds that survivors get to finish once the shell has exited
 REPORT_EVERY = 0.1
@@ -52,7 +53,7 @@ class Job:
     id: str
     command: str  # masked
     cwd: Path
-    shell: str
+    access: Access  # "full" when there is no sandbox
     metadata: Json
     process: Process
     output: Output
@@ -91,7 +92,7 @@ class Job:
             "status": self.status,
             "command": self.command,
             "cwd": str(self.cwd),
-            "shell": self.shell,
+            "shell": bash(),
             "file": str(self.output.path),
             "pid": self.process.family.leader,
             "metadata": self.metadata | ({"job": self.number} if self.number else {}),
@@ -107,9 +108,7 @@ class Job:
         size, text = self.output.size, self.output.text(since)
         return {"output": text, "cursor": size, "size": size, "truncated": self.output.is_long(since)}
 
-    async def follow(
-        self, until: asyncio.Future[Any], seconds: float, report: Callable[[Json], None]
-    ) -> None:
+    async def follow(self, until: asyncio.Future[Any], seconds: float, report: Callable[[Json], None]) -> None:
         """Wait for `until`, or for `seconds` at most, reporting new output meanwhile."""
         loop, reported = asyncio.get_running_loop(), self.seen
         deadline = loop.time() + seconds

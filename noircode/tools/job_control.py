@@ -27,13 +27,22 @@ async def control_jobs(command: str, seconds: float, context: Context) -> ToolRe
         await job.stop()
     elif verb != "jobs":
         await job.follow(job.process.gone, seconds, context.progress)
-    text = unseen_output(job) or "(no new output)"
-    return ToolResult(f"{text}\n{_describe(job)}", {"status": "exited", "exit": 0, "job": job.number})
+    output = unseen_output(job)
+    lines = [output or "(no new output)", _describe(job), *sandbox_remarks(context, job, output)]
+    return ToolResult("\n".join(lines), {"status": "exited", "exit": 0, "job": job.number})
 
 
 def unseen_output(job: Job) -> str:
     text, job.seen = job.output.text(job.seen), job.output.size
     return text.rstrip("\n")
+
+
+def sandbox_remarks(context: Context, job: Job, output: str) -> list[str]:
+    if job.access == "full":
+        return []
+    from noircode.tools.confinement import explain
+
+    return [f"[{cause}]"] if (cause := explain(context.deps, job, output)) else []
 
 
 def news(context: Context) -> list[str]:

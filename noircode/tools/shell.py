@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, field_validator
 from noircode.runtime.errors import ToolError
 from noircode.runtime.tool import ToolResult, tool
 from noircode.tools.job import Job
-from noircode.tools.job_control import USAGE, control_jobs, is_job_control, news, unseen_output
+from noircode.tools.job_control import USAGE, control_jobs, is_job_control, news, sandbox_remarks, unseen_output
 from noircode.tools.scope import Context
 from noircode.tools.shells import MAX_JOBS
 
@@ -35,9 +35,7 @@ class ShellInput(BaseModel):
     @classmethod
     def _in_seconds(cls, timeout: float | None) -> float | None:
         if timeout and not 0 < timeout <= MAX_TIMEOUT:
-            raise ValueError(
-                f"it is in seconds, {MAX_TIMEOUT} at most; run longer commands in the background"
-            )
+            raise ValueError(f"it is in seconds, {MAX_TIMEOUT} at most; run longer commands in the background")
         return timeout
 
 
@@ -73,15 +71,20 @@ async def shell(input: ShellInput, context: Context) -> ToolResult:
         else:
             await job.finish(seconds, context.progress)
     output = unseen_output(job)
-    lines = [output or "(no output)", *_remarks(job, seconds), *news(context)]
+    lines = [output or "(no output)", *_remarks(job, seconds, output), *sandbox_remarks(context, job, output)]
+    lines += news(context)
     return ToolResult("\n".join(lines), job.outcome() | ({"job": job.number} if job.number else {}))
 
 
-def _remarks(job: Job, seconds: float) -> list[str]:
+def _remarks(job: Job, seconds: float, output: str) -> list[str]:
     remarks = [f"[Exit code {job.exit}]"] if job.exit else []
     if job.status == "timeout":
         remarks.append(f"[Stopped after {seconds:g} s. Raise timeout, or use background.]")
     if job.number:
         state = "Running as" if job.exit is None else "It left processes running, now"
         remarks.append(f"[{state} job %{job.number}. {USAGE.format(job.number)}]")
+        if not job.access:
+            remarks.append('[Only sandboxed commands can reach it. To let the user in, use access="network".]')
+    if job.exit and "no such job" in output:
+        remarks.append(f"[{USAGE.format('N')}]")
     return remarks

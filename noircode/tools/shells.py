@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import errno
-import os
-import shutil
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,19 +16,21 @@ from noircode.protocol.text import printable
 from noircode.runtime.errors import ToolError
 from noircode.tools.job import Job
 from noircode.workspace.output import Output
-from noircode.workspace.process import Launch, Process
+from noircode.workspace.process import Launch, Process, bash
 from noircode.workspace.watcher import Watcher
 
 if TYPE_CHECKING:
     from noircode.config.schema import Config
     from noircode.protocol.messages import Json
     from noircode.runtime.turn import Turn
+    from noircode.tools.enclosure import Enclosure
     from noircode.tools.guard import Access
     from noircode.tools.scope import Scope
 
 MAX_JOBS = 32  # of a session: at most this many run, and as many ended ones are remembered
+IDLE_SECONDS = 30 * 60
 
-# Nobody is there to type. An editor that fails at once keeps git from taking a message nobody wrote.
+# Nobody is there to type. An editor that changes nothing lets a merge go on and an empty commit fail.
 UNATTENDED = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER"), "cat"),
@@ -47,19 +46,53 @@ UNATTENDED = {
 class _Session:
     jobs: list[Job] = field(default_factory=list)
     numbered: int = 0
+    enclosure: Enclosure | None = None
+    idle: asyncio.TimerHandle | None = None
+    resting: asyncio.Task[None] | None = None
+
+    def file(self, job: Job) -> None:
+        """After its call: keep it if it still runs."""
+        if job.status == "running":
+            job.number = self.numbered = self.numbered + 1
+        else:
+            self.jobs.remove(job)
+        for ended in [old for old in self.jobs if old.number and not old.running][:-MAX_JOBS]:
+            self.jobs.remove(ended)
+
+    def rest_later(self) -> None:
+        """An unused sandbox holds two processes, so it is closed. The next command opens it again."""
+        if self.idle:
+            self.idle.cancel()
+        self.idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._rest)
+
+    def _rest(self) -> None:
+        if any(job.running for job in self.jobs):
+            self.rest_later()
+        elif self.enclosure:
+            self.resting = asyncio.create_task(self.enclosure.close())
+
+    async def close(self) -> None:
+        if self.idle:
+            self.idle.cancel()
+        await asyncio.gather(*(job.stop() for job in self.jobs))
+        if self.enclosure:
+            await self.enclosure.close()
 
 
 class Shells:
     def __init__(self) -> None:
         self.watcher = Watcher()
         self._sessions: defaultdict[str, _Session] = defaultdict(_Session)
-
-    @cached_property
-    def _bash(self) -> str:
-        return shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/sh"
+        self._probe: asyncio.Task[str | None] | None = None
 
     async def sandboxed(self, config: Config) -> bool:
-        return False
+        if config.sandbox == "off":
+            return False
+        if self._probe is None:
+            from noircode.workspace.sandbox.probe import sandbox_problem
+
+            self._probe = asyncio.create_task(sandbox_problem())
+        return await asyncio.shield(self._probe) is None
 
     def jobs(self, session_id: str) -> list[Job]:
         """Those that outlived their call, oldest first."""
@@ -71,47 +104,50 @@ class Shells:
         self, turn: Turn, scope: Scope, command: str, workdir: Path, access: Access, metadata: Json
     ) -> AsyncIterator[Job]:
         """Start a command and tell of it. What still runs afterwards is a job, or is stopped on an error."""
-        session = self._sessions[scope.session_id]
-        launch = Launch([self._bash, "-c", command], workdir, {**scope.guard.environment, **UNATTENDED})
-        job = self._start(scope, launch, command, metadata)
+        session, access = self._sessions[scope.session_id], access if scope.guard.sandboxed else "full"
+        launch = Launch([bash(), "-c", command], workdir, {**scope.guard.environment, **UNATTENDED})
+        if access != "full":
+            launch = await self._enclosure(session, scope).confine(scope, launch, access == "network")
+        id = new_id("sh")
+        output = Output(scope.outputs / f"{id}.log", lambda text: scope.guard.mask(_plain(text)))
+        job = Job(id, scope.guard.mask(command), workdir, access, metadata, self._start(launch, output), output)
         session.jobs.append(job)
         try:
             turn.emit("session.shell.started", shell=job.info())
-            yield job
+            async with session.enclosure.connected() if session.enclosure and not access else nullcontext():
+                yield job
         except BaseException:
             await job.stop()
             raise
         finally:
-            self._file(session, job)
-            turn.emit("session.shell.ended", shell=job.info() | job.outcome(), output=job.page())
+            session.file(job)
+            if session.enclosure and access:
+                session.enclosure.survey.expire()  # it may have cloned a repository
+            turn.emit("session.shell.ended", shell={**job.info(), **job.outcome()}, output=job.page())
 
     async def forget(self, session_id: str) -> None:
         if session := self._sessions.pop(session_id, None):
-            await asyncio.gather(*(job.stop() for job in session.jobs))
+            await session.close()
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self.forget, list(self._sessions)))
+        await asyncio.gather(*map(self.forget, list(self._sessions)), *([self._probe] if self._probe else []))
         self.watcher.close()
 
-    def _start(self, scope: Scope, launch: Launch, command: str, metadata: Json) -> Job:
-        id, mask = new_id("sh"), scope.guard.mask
+    def _enclosure(self, session: _Session, scope: Scope) -> Enclosure:
+        from noircode.tools.enclosure import Enclosure
 
-        def clean(text: str) -> str:
-            return mask(printable(text.replace("\r\n", "\n").replace("\r", "\n")))
+        session.rest_later()
+        session.enclosure = session.enclosure or Enclosure(scope, session.jobs)
+        return session.enclosure
 
-        output = Output(scope.outputs / f"{id}.log", clean)
+    def _start(self, launch: Launch, output: Output) -> Process:
         try:
-            process = Process.start(launch, output.write, self.watcher)
+            return Process.start(launch, output.write, self.watcher)
         except (OSError, ValueError) as error:
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
-            advice = " Write it to a file and run that." if too_long else ""
-            raise ToolError(f"The command could not be started: {error}.{advice}") from None
-        return Job(id, mask(command), launch.cwd, self._bash, metadata, process, output)
+            reason = "it is too long. Write it to a file and run that" if too_long else error
+            raise ToolError(f"The command could not be started: {reason}.") from None
 
-    def _file(self, session: _Session, job: Job) -> None:
-        if job.status != "running":
-            session.jobs.remove(job)
-            return
-        job.number = session.numbered = session.numbered + 1
-        for ended in [old for old in session.jobs if old.number and not old.running][:-MAX_JOBS]:
-            session.jobs.remove(ended)
+
+def _plain(text: str) -> str:
+    return printable(text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import os
+import shutil
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from noircode.workspace import reaper
@@ -17,6 +19,11 @@ from noircode.workspace.reaper import Family
 from noircode.workspace.watcher import Watcher
 
 CHUNK = 65_536
+
+
+@cache
+def bash() -> str:
+    return shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/sh"
 
 
 @dataclass(frozen=True)

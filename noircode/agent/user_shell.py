@@ -1,0 +1,35 @@
+"""Run a command that the user typed after `!`. It is theirs, so nothing asks and nothing confines it."""
+
+from noircode.protocol.messages import Json
+from noircode.runtime.errors import TurnFailed
+from noircode.runtime.turn import Turn
+from noircode.tools.scope import Scope
+from noircode.tools.shell import MAX_TIMEOUT
+
+CUT_OFF = "The server stopped while this command was running, so its outcome is unknown. It was not run again."
+
+
+async def run_user_shell(turn: Turn, scope: Scope) -> None:
+    id, command = turn.item["id"], turn.item["payload"]["command"]
+    if turn.progress.get("shell"):
+        _close_message(turn, id)
+        return
+    turn.progress["shell"] = "started"
+    await turn.commit(lambda changes: turn.store.commit(changes, turn.job))
+
+    def report(metadata: Json) -> None:
+        turn.emit("session.tool.progress", assistantMessageID=id, id=id, metadata=metadata)
+
+    async with scope.shells.run(turn, scope, command, scope.location, "full", {"messageID": id}) as job:
+        await job.finish(MAX_TIMEOUT, report)
+
+
+def _close_message(turn: Turn, id: str) -> None:
+    """On a replay. It may have ended in good order just before the crash."""
+    message = turn.transcript.by_id.get(id)
+    if message is None or message["type"] != "shell":
+        raise TurnFailed(CUT_OFF, "unknown")
+    if message["status"] == "running":
+        shell = {"id": message["shellID"], "command": message["command"], "status": "killed"}
+        output = {"output": CUT_OFF, "cursor": 0, "size": 0, "truncated": False}
+        turn.emit("session.shell.ended", shell=shell | {"metadata": {"messageID": id}}, output=output)

@@ -1,0 +1,1 @@
+"""Confine commands: bubblewrap on Linux, Seatbelt on macOS."""
