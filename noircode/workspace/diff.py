@@ -6,7 +6,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from noircode.workspace.lines import differences, split_lines
-from noircode.workspace.text import BinaryError, decode
+from noircode.workspace.text import BinaryError, decode, legible
 
 CONTEXT = 3
 
@@ -33,7 +33,7 @@ def file_diff(name: str, before: bytes | None, after: bytes | None) -> FileDiff:
     if before == after:
         return diff
     try:
-        old, new = (split_lines(decode(data or b"").raw) for data in (before, after))
+        old, new = (split_lines(legible(decode(data or b"").raw)) for data in (before, after))
     except BinaryError:
         diff["patch"] = f"Binary files {old_name} and {new_name} differ\n"
         return diff

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import BinaryIO
 from weakref import WeakValueDictionary
 
+MAX_FILE_BYTES = 16 << 20  # of a file that is loaded whole
+
 _locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
 

@@ -1,7 +1,7 @@
 """Change several files all or not at all, even if the process dies on the way.
 
 A record of the changes is written first and stays locked while they are made. One that is found
-unlocked belongs to a dead process, and is rolled back.
+unlocked belongs to a dead process, and is rolled back unless every change was made.
 """
 
 import errno
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from noircode.workspace.files import draft_name, read_file, write_draft, write_in_place
+from noircode.workspace.lines import shared_length
 
 log = logging.getLogger(__name__)
 
@@ -64,12 +65,21 @@ def recover(journal: Path) -> None:
                 # An empty record may be one that its writer has yet to lock.
                 if path.exists() and (data := record.read()):
                     with suppress(EOFError, ValueError):  # cut short, so nothing had been changed
-                        _roll_back([_Entry(*entry) for entry in marshal.loads(data)])
+                        _settle([_Entry(*entry) for entry in marshal.loads(data)])
                     path.unlink()
         except (BlockingIOError, FileNotFoundError):
             continue
         except OSError as error:
             log.warning("Could not take back the unfinished changes in %s: %s", path, error)
+
+
+def _settle(entries: list[_Entry]) -> None:
+    if any(_content(entry) != entry.after for entry in entries):
+        _roll_back(entries)
+
+
+def _content(entry: _Entry) -> bytes | None:
+    return read_file(Path(entry.path)) if os.path.isfile(entry.path) else None
 
 
 def _entry(change: Change) -> _Entry:
@@ -132,12 +142,11 @@ def _commit(change: Change, draft: Path, rename: bool) -> None:
 def _roll_back(entries: list[_Entry]) -> None:
     try:
         for entry in reversed(entries):
-            Path(entry.draft).unlink(missing_ok=True)
+            if os.path.lexists(entry.draft):
+                os.unlink(entry.draft)
             _restore(entry)
     except OSError as error:
-        raise _RollbackFailed(
-            error.errno, f"{error.strerror}; some files may be changed", error.filename
-        ) from error
+        raise _RollbackFailed(error.errno, f"{error.strerror}; some files may be changed", error.filename) from error
     for folder in sorted({folder for entry in entries for folder in entry.folders}, reverse=True):
         with suppress(OSError):
             os.rmdir(folder)
@@ -146,7 +155,7 @@ def _roll_back(entries: list[_Entry]) -> None:
 def _restore(entry: _Entry) -> None:
     """Put the old content back, unless somebody else has written since."""
     path, draft = Path(entry.path), Path(entry.draft)
-    now = read_file(path) if path.is_file() else None
+    now = _content(entry)
     if now == entry.before or not (now == entry.after or _torn(now, entry.before, entry.after)):
         return
     if entry.before is None:
@@ -161,7 +170,7 @@ def _torn(now: bytes | None, before: bytes | None, after: bytes | None) -> bool:
     if now is None or before is None or after is None:
         return False
     for old, new in ((before, after), (after, before)):
-        written = len(os.path.commonprefix([now, new]))
+        written = shared_length(now, new)
         if len(now) >= len(old) and now[written:] == old[written:]:
             return True
     return False

@@ -1,4 +1,4 @@
-"""Find where two lists of lines differ, in time close to linear."""
+"""Split, compare and show lines. Comparing takes time close to linear."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -24,12 +24,10 @@ def differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, sli
     return runs
 
 
-def _compare(
-    old: Sequence[str], new: Sequence[str], left: range, right: range
-) -> Iterator[tuple[range, range]]:
+def _compare(old: Sequence[str], new: Sequence[str], left: range, right: range) -> Iterator[tuple[range, range]]:
     a, b = old[left.start : left.stop], new[right.start : right.stop]
-    head = _shared(a, b)
-    tail = _shared(a[head:][::-1], b[head:][::-1])
+    head = shared_length(a, b)
+    tail = shared_length(a[head:][::-1], b[head:][::-1])
     keep_a, keep_b = slice(head, len(a) - tail), slice(head, len(b) - tail)
     a, b, left, right = a[keep_a], b[keep_b], left[keep_a], right[keep_b]
     if set(a).isdisjoint(b):
@@ -48,7 +46,8 @@ def _compare(
         yield from _compare(old, new, left[i:], right[j:])
 
 
-def _shared(a: Sequence[str], b: Sequence[str]) -> int:
+def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
+    """Of the start that both have."""
     return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
@@ -60,3 +59,17 @@ def _middle(a: Sequence[str], b: Sequence[str]) -> tuple[int, int]:
         return len(a) // 2, len(b) // 2
     i = anchors[len(anchors) // 2]
     return i, b.index(a[i])
+
+
+def shorten(line: str, width: int) -> str:
+    """The start of a line, cut between words if it can be: half a secret would escape masking."""
+    if len(line) <= width:
+        return line
+    ends = [line.rfind(mark, max(width - 200, width // 2), width) for mark in " \t\"',;<>"]
+    return line[: max(ends) + 1 or width]
+
+
+def numbered(number: int, line: str, width: int = 300) -> str:
+    """A line as tools show it."""
+    start = shorten(line, width)
+    return f"{number}|{start}{'' if start == line else '…'}"

@@ -4,6 +4,7 @@ import codecs
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,7 +18,8 @@ _BOMS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_OTHER_SCRIPTS = ["cp1250", "cp1251", "cp1253", "cp1255", "cp932", "euc_jp", "gb18030", "big5", "cp949"]
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp932", "euc_jp", "gb18030", "big5", "cp949"]
+_SNIFFED = 8000
 
 
 class BinaryError(ValueError):
@@ -48,29 +50,33 @@ class Text:
     @cached_property
     def text(self) -> str:
         """With every line ending as LF."""
-        return self.raw.replace("\r" if self.newline == "\r" else "\r\n", "\n")
+        return legible(self.raw.replace("\r" if self.newline == "\r" else "\r\n", "\n"))
 
     def encode(self) -> bytes:
-        return self.bom + self.raw.encode(self.encoding)
+        return self.bom + self.raw.encode(self.encoding, _errors(self.encoding))
 
     def splice(self, spans: Iterable[Span]) -> "Text":
-        """Replace ordered spans of `text`. New lines end as those that they replace did."""
+        """Replace ordered spans of `text`. Raises `UnicodeEncodeError` for what the encoding cannot hold."""
         crlfs = [found.start() - count for count, found in enumerate(re.finditer("\r\n", self.raw))]
         pieces, done = [], 0
         for span in spans:
             start, end = (offset + bisect_left(crlfs, offset) for offset in span[:2])
-            pieces += [self.raw[done:start], self._with_endings(span.new, self.raw[start:end])]
+            old = self.text[span.start : span.end]
+            pieces += [self.raw[done:start], self._revise(self.raw[start:end], old, span.new)]
             done = end
         return Text("".join(pieces) + self.raw[done:], self.encoding, self.bom)
 
-    def _with_endings(self, new: str, old: str) -> str:
-        if not 0 < old.count("\r\n") < old.count("\n"):
-            return new.replace("\n", "\r\n" if "\r\n" in old else "\n" if "\n" in old else self.newline)
-        lines, replacements = split_lines(old), split_lines(new)
-        for gone, come in reversed(differences(split_lines(old.replace("\r\n", "\n")), replacements)):
-            endings = ["\r\n" if line.endswith("\r\n") else "\n" for line in lines[gone] if line[-1] == "\n"]
+    def _revise(self, raw: str, old: str, new: str) -> str:
+        """Lines that stay keep their bytes, and the others end as those that they replace did."""
+        if self.newline == "\r" or (self.newline == "\n" and raw == old):
+            new.encode(self.encoding)
+            return new.replace("\n", self.newline)
+        lines, replacements = split_lines(raw), split_lines(new)
+        for gone, come in reversed(differences(split_lines(old), replacements)):
             added = replacements[come]
-            endings += [self.newline] * len(added)
+            "".join(added).encode(self.encoding)
+            endings = ["\r\n" if line.endswith("\r\n") else "\n" for line in lines[gone] if line[-1] == "\n"]
+            endings += (endings[-1:] or [self.newline]) * len(added)
             lines[gone] = [line.replace("\n", end) for line, end in zip(added, endings, strict=False)]
         return "".join(lines)
 
@@ -81,38 +87,37 @@ def byte_order_mark(data: bytes) -> tuple[bytes, str | None]:
 
 
 def decode(data: bytes) -> Text:
-    """Text that encodes to exactly these bytes again."""
+    """Text that encodes to exactly these bytes again. As in git, an early NUL marks a binary file."""
     bom, announced = byte_order_mark(data)
     body = data[len(bom) :]
-    text = None
-    if announced and announced != "utf-8":
-        text = _exactly(body, announced, bom)
-    elif b"\0" not in body:
-        text = (
-            _exactly(body, "utf-8", bom)
-            or _exactly(body, _legacy_encoding(body), bom)
-            or _exactly(body, "latin-1", bom)
-        )
-    if not text or "\0" in text.raw:
-        raise BinaryError("it is a binary file")
-    return text
+    for encoding in [announced] if announced else _likely_encodings(body):
+        with suppress(UnicodeError):
+            text = Text(body.decode(encoding, _errors(encoding)), encoding, bom)
+            if "\0" not in text.raw[:_SNIFFED] and (encoding == "utf-8" or text.encode() == data):
+                return text
+    raise BinaryError("It is a binary file")
 
 
-def _exactly(body: bytes, encoding: str, bom: bytes) -> Text | None:
-    try:
-        raw = body.decode(encoding)
-        return Text(raw, encoding, bom) if encoding == "utf-8" or raw.encode(encoding) == body else None
-    except UnicodeError:
-        return None
+def legible(text: str) -> str:
+    """With a replacement character for each byte that was not valid UTF-8."""
+    return text if text.isascii() else re.sub("[\udc80-\udcff]", "\ufffd", text)
 
 
-def _legacy_encoding(body: bytes) -> str:
+def _errors(encoding: str) -> str:
+    return "surrogateescape" if encoding == "utf-8" else "strict"
+
+
+def _likely_encodings(body: bytes) -> list[str]:
+    if b"\0" in body[:_SNIFFED]:
+        return []
+    valid = body.decode(errors="ignore")
+    invalid = len(body) - len(valid.encode())
+    if not invalid or len(valid) - len(valid.encode("ascii", "ignore")) > 2 * invalid:
+        return ["utf-8"]
+    sample = b"\n".join([line for line in body.split(b"\n") if not line.isascii()][:500])
     # Western text has lone accents among ASCII, too few for a detector to tell the code pages apart.
-    lines = [line for line in body.split(b"\n") if not line.isascii()][:500]
-    sample = b"\n".join(lines)
     if not re.search(rb"[\x80-\xff]{3}", sample):
-        return "cp1252"
+        return ["cp1252", "latin-1"]
     from charset_normalizer import from_bytes
 
-    best = from_bytes(sample, cp_isolation=["cp1252", *_OTHER_SCRIPTS]).best()
-    return best.encoding if best else "cp1252"
+    return [*(match.encoding for match in from_bytes(sample, cp_isolation=_CODE_PAGES)), "latin-1"]
