@@ -41,8 +41,8 @@ def split(document: Document, user: Json, project: Path, watched: Watched) -> tu
 
     for key, value in document.values.items():
         if key == "permissions":
-            harmless[key] = [rule for rule in value if _tightens(rule, user.get(key, ()))]
-            if harmless[key] != value:
+            harmless[key] = [rule for rule in value if rule["effect"] != "allow"]
+            if any(_may_loosen(rule, user.get(key, ())) for rule in value):
                 wait(key, value)
         elif key == "instructions":
             harmless[key] = [entry for entry in value if _is_own_text(entry, project, watched)]
@@ -81,21 +81,12 @@ def _is_harmless(key: str, value: Any, users: Any) -> bool:
     return (key, value) == ("sandbox", "auto") or (key == "agent" and (users is None or value == "plan"))
 
 
-def _tightens(rule: Json, earlier: Sequence[Json]) -> bool:
-    """The last match wins, so even `ask` loosens where it can match what the user denies."""
+def _may_loosen(rule: Json, users: Sequence[Json]) -> bool:
+    """The last match wins, so `ask` can loosen a user's `deny`. Until trusted it holds only elsewhere."""
     if rule["effect"] != "ask":
-        return bool(rule["effect"] == "deny")
-    return not any(other["effect"] == "deny" and _may_overlap(rule, other) for other in earlier)
-
-
-def _may_overlap(one: Json, other: Json) -> bool:
-    def alike(key: str) -> bool:
-        first, second = (re.split(r" ?[*?]", rule.get(key, "*"))[0] for rule in (one, other))
-        return first.startswith(second) or second.startswith(first)
-
-    # A path, or a command behind a wrapper, has many spellings.
-    many_spellings = one["action"] not in ("web", "subagent", "skill")
-    return alike("action") and (many_spellings or alike("resource"))
+        return bool(rule["effect"] == "allow")
+    denied = [other["action"] for other in users if other["effect"] == "deny"]
+    return any(action == rule["action"] or re.search("[*?]", action + rule["action"]) for action in denied)
 
 
 def _is_own_text(entry: str, project: Path, watched: Watched) -> bool:
@@ -131,9 +122,7 @@ def _files(root: Path, watched: Watched) -> list[Path]:
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "__pycache__")
         found += (Path(folder, name) for name in sorted(files))
         if count + len(found) > _MOST_PLUGIN_FILES:
-            raise ConfigError(
-                f"{root} holds more than {_MOST_PLUGIN_FILES} files, too many to check for trust."
-            )
+            raise ConfigError(f"{root} holds more than {_MOST_PLUGIN_FILES} files, too many to check for trust.")
     return found
 
 

@@ -32,6 +32,4 @@ def _read(key: tuple[Path, Any], watched: Watched) -> Sequence[Any]:
         return TypeAdapter(list[type]).validate_json(path.read_text("utf-8-sig"))
     except (OSError, UnicodeError, ValidationError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-        raise ConfigError(
-            f"{path} cannot be read ({cause}). Repair it, or delete it to start anew."
-        ) from None
+        raise ConfigError(f"{path} cannot be read ({cause}). Repair it, or delete it to start anew.") from None

@@ -33,9 +33,7 @@ def grant(project: Path, privileges: Sequence[Privilege]) -> None:
     """Replaces what was accepted for the same files; other subfolders keep theirs."""
     new = [Trusted(project=str(project), file=str(item.file), digest=item.digest) for item in privileges]
     files = {entry["file"] for entry in new}
-    write_records(
-        RECORDS, [*(old for old in read_records(RECORDS, Trusted) if old["file"] not in files), *new]
-    )
+    write_records(RECORDS, [*(old for old in read_records(RECORDS, Trusted) if old["file"] not in files), *new])
 
 
 def revoke(project: Path) -> None:

@@ -15,11 +15,16 @@ from noircode.permissions.secrets import is_secret_file
 PathAction = Literal["read", "edit"]
 
 SECRET_IN_HOME = (
-    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".docker/config.json", ".npmrc"),
-    *(".config/gcloud", ".config/gh", ".cargo/credentials.toml", ".local/share/keyrings"),
-    *(".codex/auth.json", ".claude/.credentials.json", "Library/Keychains"),
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".config/gcloud", ".docker/config.json", ".vault-token"),
+    *(".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".pgpass", ".Xauthority"),
+    *(".npmrc", ".pypirc", ".cargo/credentials.toml", ".gem/credentials", ".bash_history", ".zsh_history"),
+    *(".password-store", ".local/share/keyrings", "Library/Keychains"),
+    *(".mozilla", ".config/google-chrome", ".config/chromium"),
+    *(".codex/auth.json", ".claude/.credentials.json", ".local/share/opencode/auth.json"),
 )
-_PROTECTED = re.compile(rf"(^|/)(\.git|\.noircode|\.mcp\.json|{re.escape(CONFIG_NAME)})(/|$)", re.IGNORECASE)
+PROTECTED_NAMES = (".git", ".noircode", ".mcp.json", CONFIG_NAME)
+
+_PROTECTED = re.compile(rf"(^|/)({'|'.join(map(re.escape, PROTECTED_NAMES))})(/|$)", re.IGNORECASE)
 _PROCESS_SECRETS = re.compile(r"/proc/.*/(environ|mem|cmdline)")
 _FIXED_FOLDERS = re.compile(r"[^*?]*$|[^*?]*/|")
 

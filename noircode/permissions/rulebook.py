@@ -12,7 +12,7 @@ from noircode.protocol import sessions
 Applies = Callable[[Rule], bool]
 
 _HARMLESS_TOOLS = frozenset({"subagent", "skill", "todo", "question"})
-_PLANNING = "the plan agent changes nothing; finish the plan, and the build agent will carry it out"
+_PLANNING = "this agent may not change anything, and that might"
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Rulebook:
     policies: Sequence[Rule] = ()
     grants: Sequence[Rule] = ()  # answers given in advance: they settle `ask`, never `deny`
     read_only: bool = False
+    trusted: bool = True
 
     @classmethod
     def gather(
@@ -46,6 +47,7 @@ class Rulebook:
                 *_from("--allow", allowed),
             ],
             read_only,
+            settings.trusted,
         )
 
     def decide(self, default: Verdict, applies: Applies, *, mutates: bool = False) -> Verdict:
@@ -56,6 +58,9 @@ class Rulebook:
         if mutates and self.read_only:
             return Verdict("deny", action, default.resource, _PLANNING)
         rule = _last(self.rules, action, applies)
+        if rule and rule.source == "project" and not self.trusted:
+            users = _last(self.rules, action, lambda rule: rule.source == "user" and applies(rule))
+            rule = users if users and users.effect == "deny" else rule
         verdict = _by(rule, default) if rule else default
         if verdict.effect != "ask":
             return verdict
@@ -76,7 +81,7 @@ class Rulebook:
         found: list[Rule] = []
         for rule in self.rules:
             if matches(rule.action, action):
-                if rule.resource == "*":
+                if (rule.resource, rule.effect) == ("*", "allow"):
                     found.clear()
                 if rule.effect != "allow":
                     found.append(rule)

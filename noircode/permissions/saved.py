@@ -39,9 +39,7 @@ def save_rules(project: Path, action: str, patterns: list[str], metadata: Json) 
         created = time.time_ns() // 1_000_000
         rules.setdefault(
             id,
-            SavedRule(
-                id=id, project=str(project), action=rule["action"], resource=rule["resource"], created=created
-            ),
+            SavedRule(id=id, project=str(project), action=rule["action"], resource=rule["resource"], created=created),
         )
     write_records(_RECORDS, list(rules.values()))
 

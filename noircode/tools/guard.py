@@ -7,17 +7,18 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 from noircode.permissions.dotenv import env_files, env_masks, mentioned_env_files
 from noircode.permissions.paths import PathPolicy
 from noircode.permissions.rulebook import Rulebook
 from noircode.permissions.rules import Verdict, strictest
 from noircode.permissions.secrets import MASK, SHORTEST, apply_masks, is_env_file, known_masks
-from noircode.permissions.shell.policy import ShellPolicy
+from noircode.permissions.shell.policy import Access, ShellPolicy
 from noircode.runtime.errors import ToolError
+from noircode.tools.undoable import undoable
 
 if TYPE_CHECKING:
     from noircode.config.load import Settings
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
     from noircode.store.contract import Approval
     from noircode.tools.scope import Context
 
-Access: TypeAlias = Literal["network", "full"] | None
+
+_SHELL_ACTIONS: dict[str, Access] = {"shell": None, "shell.network": "network", "shell.full": "full"}
 
 
 @dataclass
@@ -56,7 +58,7 @@ class Guard:
         *,
         mutates: bool = False,
     ) -> Approval | None:
-        verdict = self._paths.rulebook.decide_tool(action, resource, mutates=mutates)
+        verdict = self.paths.rulebook.decide_tool(action, resource, mutates=mutates)
         return self._enforce(context, [verdict], metadata)
 
     def permit_paths(
@@ -69,26 +71,32 @@ class Guard:
         for path in paths:
             if "\0" in str(path):
                 raise ToolError("A path cannot hold a NUL character.", "tool.input")
-        verdicts = [verdict for path in paths for verdict in self._paths.judge(action, path)]
+        verdicts = [verdict for path in paths for verdict in self.paths.judge(action, path)]
         return self._enforce(context, verdicts, metadata)
 
-    def permit_command(
-        self, context: Context, command: str, workdir: Path, access: Access
-    ) -> Approval | None:
+    def permit_command(self, context: Context, command: str, workdir: Path, access: Access) -> Approval | None:
         if "\0" in command:
             raise ToolError("A command cannot hold a NUL character.", "tool.input")
         self.refuse_masks("", command)
         self._env_files |= mentioned_env_files(command, workdir)
-        verdicts = ShellPolicy(self._paths, self.sandboxed).judge(command, workdir, access)
+        verdicts = self._shell.judge(command, workdir, access)
         metadata = {"command": command, "workdir": str(workdir)}
         return self._enforce(context, verdicts, metadata | ({"access": access} if access else {}))
+
+    def explain(self, action: str, resource: str) -> list[Verdict]:
+        """What would be decided for each part of a call, without `--auto`."""
+        if action == "read" or action == "edit":
+            return self.paths.judge(action, self.location / resource)
+        if action in _SHELL_ACTIONS:
+            return self._shell.judge(resource, self.location, _SHELL_ACTIONS[action])
+        return [self.paths.rulebook.decide_tool(action, resource)]
 
     def admit(self, path: Path) -> None:
         """Raise `PermissionError` unless the user may attach this file.
 
         Naming a file answers the question that a read outside the project would ask.
         """
-        verdict = strictest(self._paths.judge("read", path))
+        verdict = strictest(self.paths.judge("read", path))
         if verdict.effect == "deny":
             raise PermissionError(f"{path} was not attached: {verdict.reason}.")
         if verdict.effect == "ask" and (verdict.firm or self._is_disguised(path)):
@@ -97,12 +105,12 @@ class Guard:
 
     def read_effect(self, path: Path) -> Effect:
         """What reading this path would come to, without asking."""
-        verdict = strictest(self._paths.judge("read", path))
+        verdict = strictest(self.paths.judge("read", path))
         return "allow" if verdict.effect == "ask" and not self._must_ask(verdict) else verdict.effect
 
     def readable(self, path: Path) -> bool:
         """Whether a search may show this file's content, the folder searched being permitted."""
-        verdict = strictest(self._paths.judge("read", path))
+        verdict = strictest(self.paths.judge("read", path))
         if verdict.effect != "ask":
             self._note_env_files([verdict])
             return verdict.effect == "allow"
@@ -142,13 +150,21 @@ class Guard:
         }
 
     @cached_property
-    def _paths(self) -> PathPolicy:
+    def paths(self) -> PathPolicy:
         allowed = self.options.get("allow", ())
         rulebook = Rulebook.gather(
             self.settings, self.project, self.agent_rules, self.session_rules, allowed, self.read_only
         )
         home = Path(self.client_environment.get("HOME") or Path.home())
         return PathPolicy(rulebook, self.project, home, self.outputs)
+
+    @property
+    def _paths(self) -> PathPolicy:
+        return self.paths
+
+    @cached_property
+    def _shell(self) -> ShellPolicy:
+        return ShellPolicy(self.paths, self.sandboxed, partial(undoable, self.paths.root))
 
     @cached_property
     def _known_masks(self) -> dict[str, str]:
@@ -157,7 +173,7 @@ class Guard:
     def _is_disguised(self, path: Path) -> bool:
         """It looks like part of the project, and a link takes it elsewhere."""
         inside = Path(os.path.abspath(path)).is_relative_to(self.project)
-        return inside and not Path(os.path.realpath(path)).is_relative_to(self._paths.root)
+        return inside and not Path(os.path.realpath(path)).is_relative_to(self.paths.root)
 
     def _must_ask(self, verdict: Verdict) -> bool:
         return verdict.effect == "ask" and (verdict.firm or not self.options.get("auto"))
@@ -165,47 +181,38 @@ class Guard:
     def _enforce(self, context: Context, verdicts: list[Verdict], metadata: Json | None) -> Approval | None:
         for verdict in verdicts:
             if verdict.effect == "deny":
-                message = (
-                    f"Not permitted: {_describe(verdict)}. Do not try to reach the same end another way."
-                )
+                message = f"Not permitted: {_describe(verdict)}. Do not try to reach the same end another way."
                 raise ToolError(message, "permission.denied")
         asks = [verdict for verdict in verdicts if self._must_ask(verdict)]
-        approval = self._ask(context, verdicts, asks, metadata or {}) if asks else None
+        # An answer holds for these very resources: if a link is moved meanwhile, the call asks again.
+        about = repr([(verdict.action, verdict.resource) for verdict in verdicts])
+        approval = context.answered("permission", about)  # after `always`, a rule allows what was asked
+        if asks and not approval:
+            if self.options.get("unattended"):
+                raise ToolError(_unattended(asks), "permission.unattended")
+            approval = context.ask("permission", self._without_keys(_request(asks, metadata or {})), about)
+        if approval and not approval.granted:
+            raise ToolError(_rejected(approval), "permission.rejected")
         self._note_env_files(verdicts)
         named = [verdict for verdict in verdicts if verdict in asks or verdict.rule_names_it]
         if revealed := self._env_files_read(named):
             self._revealed.setdefault(context.call_id, set()).update(revealed)
         return approval
 
-    def _ask(
-        self, context: Context, verdicts: list[Verdict], asks: list[Verdict], metadata: Json
-    ) -> Approval:
-        if self.options.get("unattended"):
-            raise ToolError(_unattended(asks), "permission.unattended")
-        import hashlib
-
-        # The answer holds for these very resources: if a link is moved meanwhile, the call asks again.
-        subject = repr([(verdict.action, verdict.resource) for verdict in verdicts])
-        about = hashlib.sha256(subject.encode()).hexdigest()[:12]
-        shown = {
-            key: apply_masks(value, self._known_masks) if isinstance(value, str) else value
-            for key, value in metadata.items()
-        }
-        approval = context.ask("permission", _request(asks, shown), about=about)
-        if approval.granted:
-            return approval
-        if approval.decision is None:
-            raise ToolError(f"The request for approval was {approval.status}.", "permission.rejected")
-        reason = approval.decision.get("message")
-        advice = f"They said: {reason}" if reason else "Do not retry it; ask what they would like instead."
-        raise ToolError(f"The user rejected this call. {advice}", "permission.rejected")
+    def _without_keys(self, value: Any) -> Any:
+        """A request is stored and sent to every client."""
+        if isinstance(value, dict):
+            return {key: self._without_keys(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._without_keys(item) for item in value]
+        return apply_masks(value, self._known_masks) if isinstance(value, str) else value
 
     def _note_env_files(self, verdicts: list[Verdict]) -> None:
         self._env_files |= self._env_files_read(verdicts)
 
     def _env_files_read(self, verdicts: list[Verdict]) -> set[str]:
         read = (verdict.resource for verdict in verdicts if verdict.action == "read" and verdict.caution)
-        return {os.path.join(self._paths.root, name) for name in read if is_env_file(os.path.basename(name))}
+        return {os.path.join(self.paths.root, name) for name in read if is_env_file(os.path.basename(name))}
 
 
 def _describe(verdict: Verdict) -> str:
@@ -238,3 +245,11 @@ def _unattended(asks: list[Verdict]) -> str:
         f"This needs approval, and nobody is here to give it: {_describe(asks[0])}. "
         f"Go on without it if you can, and say so. The user can permit it with {flags}"
     )
+
+
+def _rejected(approval: Approval) -> str:
+    if approval.decision is None:
+        return f"The request for approval is {approval.status}."
+    reason = approval.decision.get("message")
+    advice = f"They said: {reason}" if reason else "Do not retry it; ask what they would like instead."
+    return f"The user rejected this call. {advice}"
