@@ -175,7 +175,9 @@ class Chat:
 
     def results(self):
         """What the model was told of each call."""
-        return [state["error"]["message"] if "error" in state else state["content"][0]["text"] for state in self.calls()]
+        return [
+            state["error"]["message"] if "error" in state else state["content"][0]["text"] for state in self.calls()
+        ]
 
 
 class Noir:

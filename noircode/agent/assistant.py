@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from noircode.agent.agents import AgentDefinition, pick_agent
+from noircode.agent.budget import check_budget
 from noircode.agent.compaction import Compactor
 from noircode.agent.environments import Environment
 from noircode.agent.extensions import Setup
 from noircode.agent.instructions import instruction_sections
+from noircode.agent.lineage import ancestors_of
 from noircode.agent.repeats import check_repeats
 from noircode.protocol.sessions import InboxItem, Session, TurnOptions
 from noircode.runtime.assistant import Assistant, Step
@@ -36,7 +39,7 @@ class CodingAssistant(Assistant[Scope]):
         self._setup = setup
         root = ancestors[0] if ancestors else turn.session
         self.recording = coder.undo.recording(root["id"], Path(root["project"]))
-        self.compactor = Compactor(turn, setup.settings.config)
+        self._result_bytes = turn.limits.tool_result_bytes
 
     @property
     def _agent(self) -> AgentDefinition:
@@ -63,6 +66,7 @@ class CodingAssistant(Assistant[Scope]):
             guard=await coder.guard(lineage, setup, self._environment, self._options),
             recorder=self.recording,
             shells=coder.shells,
+            subagents=coder.subagents,
         )
         offered, chosen = await coder.extensions.tools(setup, self._location, self._environment), self._agent.tools
         self.tools = {tool.name: tool for tool in offered if chosen is None or tool.name in chosen}
@@ -71,18 +75,37 @@ class CodingAssistant(Assistant[Scope]):
         providers, config = self._coder.providers, self.deps.config
         if "model" not in self._turn.session:
             self._turn.emit("session.model.selected", model=await providers.default(config, self._environment))
-        return await providers.model(self._turn.session["model"], config, self._environment)
+        model = await providers.model(self._turn.session["model"], config, self._environment)
+        # A byte for each token of the window is about a quarter of it.
+        most = min(self._result_bytes, model.info.context)
+        if most != self._turn.limits.tool_result_bytes:
+            self._turn.set_limits(replace(self._turn.limits, tool_result_bytes=most))
+        return model
+
+    def compactor(self, model: Model) -> Compactor:
+        return Compactor(self._turn, model, [tool.spec for tool in self.tools.values()], self.deps.config.compaction)
 
     async def prepare(self) -> Step:
         turn = self._turn
         await self.refresh()
         check_repeats(turn)
+        await self._check_budget()
         model = await self.model()
         await self._state_instructions()
-        if await self.compactor.when_full(model):
+        compactor = self.compactor(model)
+        if await compactor.when_full():
             await self._state_instructions()
         self.recording.prepare()
-        return Step(model, in_context(turn.messages), self._agent.name)
+        context, window = in_context(turn.messages), compactor.window
+        return Step(model, context, self._agent.name, window.room_for_reply(window.used(context)))
+
+    async def _check_budget(self) -> None:
+        turn = self._turn
+        if self._ancestors:
+            self._ancestors = await ancestors_of(turn.store, turn.session)
+        last = turn.messages[-1]
+        unpriced = last["type"] == "assistant" and last.get("cost", 0) is None
+        check_budget([*self._ancestors, turn.session], self.deps.config, self._options, unpriced)
 
     async def _state_instructions(self) -> None:
         turn = self._turn
@@ -90,7 +113,8 @@ class CodingAssistant(Assistant[Scope]):
         state_instructions(turn, instruction_sections(turn, self.deps, self._agent) | added)
 
     async def shrink(self, error: ModelError) -> bool:
-        return await self.compactor.after_overflow(await self.model(), error)
+        await self.compactor(await self.model()).after_overflow()
+        return True
 
     async def before_calls(self) -> None:
         await self._turn.commit()  # to learn of a switch to `plan` while the model was writing

@@ -1,16 +1,17 @@
 """The handler of every job in a coding session, and what its turns share."""
 
+import asyncio
 import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from noircode.agent.assistant import CodingAssistant
 from noircode.agent.environments import Environment, Environments
 from noircode.agent.errors import Invalid
 from noircode.agent.extensions import Extensions, Setup
+from noircode.agent.lineage import ancestors_of
 from noircode.agent.undo import Undo
 from noircode.agent.user_shell import run_user_shell
 from noircode.config.schema import Config
@@ -24,21 +25,18 @@ from noircode.runtime.limits import Limits
 from noircode.runtime.loop import run_loop
 from noircode.runtime.model import ModelError
 from noircode.runtime.turn import Turn
-from noircode.store.contract import RuntimeStore, StoreError
+from noircode.store.contract import StoreError
 from noircode.tools.guard import Guard
+from noircode.tools.scope import Delegate
 from noircode.tools.shells import Shells
 
 logger = logging.getLogger(__name__)
 STALE_MS = 10 * 60_000  # Work cut off for longer than this does not resume by itself.
 
 
-async def ancestors_of(store: RuntimeStore, session: Session) -> list[Session]:
-    """The root first."""
-    parent = "parentID" in session and cast(Session | None, await store.load_conversation(session["parentID"]))
-    return [*await ancestors_of(store, parent), parent] if parent else []
-
-
 class Coder:
+    subagents: Delegate  # set once there are sessions to start them in
+
     def __init__(self, data: Path, password: str) -> None:
         self._data, self._password = data, password
         self.environments = Environments()
@@ -80,7 +78,7 @@ class Coder:
             return None
         await load_history(turn)
         if turn.item["type"] == "compaction":
-            await assistant.compactor.on_request(await assistant.model(), turn.item["payload"].get("focus", ""))
+            await assistant.compactor(await assistant.model()).on_request(turn.item["payload"].get("focus", ""))
             return None
         return await run_loop(turn, assistant)
 
@@ -126,7 +124,7 @@ class Coder:
     async def forget(self, session_id: str) -> None:
         await self.shells.forget(session_id)
         await self.undo.forget(session_id)
-        shutil.rmtree(self.outputs(session_id), ignore_errors=True)
+        await asyncio.to_thread(shutil.rmtree, self.outputs(session_id), ignore_errors=True)
 
     async def close(self) -> None:
         for part in (self.shells, self.extensions, self.undo, self.providers):

@@ -1,15 +1,24 @@
-"""What the model is told about where it works."""
+"""What the model is told about where it works: the agent's prompt, the config's instructions and AGENTS.md."""
 
+import os
 import platform
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
 from noircode.agent import prompts
 from noircode.agent.agents import AgentDefinition
+from noircode.config.cached import Cached, Watched
 from noircode.config.paths import config_folder
+from noircode.config.section import ConfigError
+from noircode.protocol.transcript import calls_of
 from noircode.runtime.turn import Turn
 from noircode.tools.scope import Scope
-from noircode.workspace.text import decode
+from noircode.workspace.text import BinaryError, decode
+
+NAMES = ("agents.md", "claude.md")  # in any letter case; the first that is there counts
+MAX_BYTES = 256_000
 
 
 def instruction_sections(turn: Turn, scope: Scope, agent: AgentDefinition) -> dict[str, str]:
@@ -19,9 +28,71 @@ def instruction_sections(turn: Turn, scope: Scope, agent: AgentDefinition) -> di
         "place": f"Working folder: {scope.location} ({platform.system()})",
         "date": f"Today: {date.today()}",
     }
-    below_root = [folder for folder in (scope.location, *scope.location.parents) if folder.is_relative_to(scope.project)]
-    for folder in (config_folder(), *reversed(below_root)):
-        path = Path(folder, "AGENTS.md")
-        if path.is_file():
-            sections[str(path)] = f"Instructions from {path}:\n{decode(path.read_bytes()).text.strip()}"
+    entries = scope.config.instructions
+    sections["instructions"] = "\n\n".join(entry for entry in entries if not os.path.isabs(entry))
+    own = _file_in(config_folder()) or _file_in(Path.home() / ".claude")
+    files = [*filter(None, [own]), *(Path(entry) for entry in entries if os.path.isabs(entry))]
+    for path in (*files, *_project_files(turn, scope)):
+        if text := _text_of(path):
+            sections[str(path)] = f"Instructions from {path}:\n{text}"
     return sections
+
+
+def _project_files(turn: Turn, scope: Scope) -> Iterator[Path]:
+    for folder in dict.fromkeys((*_down_to(scope.location, scope.project), *_reached(turn, scope))):
+        # A stranger's AGENTS.md may be a link to a secret.
+        if (path := _file_in(folder)) and (not path.is_symlink() or _stays_inside(path, scope)):
+            yield path
+
+
+def _stays_inside(path: Path, scope: Scope) -> bool:
+    inside = Path(os.path.realpath(path)).is_relative_to(scope.project)
+    return inside and scope.guard.read_effect(path) == "allow"
+
+
+def _down_to(folder: Path, root: Path) -> list[Path]:
+    depth = len(folder.parts) - len(root.parts)
+    return [folder, *folder.parents][depth::-1] if folder.is_relative_to(root) else []
+
+
+def _reached(turn: Turn, scope: Scope) -> list[Path]:
+    """The subfolders with instructions that work has reached. The session remembers them."""
+    known = turn.session["metadata"].get("folders", [])
+    above = (folder for path in _touched(turn, scope) for folder in _down_to(path, scope.project)[1:])
+    if new := [str(folder) for folder in dict.fromkeys(above) if str(folder) not in known and _file_in(folder)]:
+        known = known + new
+        turn.emit("session.metadata.updated", metadata={"folders": known})
+    return [Path(folder) for folder in known]
+
+
+def _touched(turn: Turn, scope: Scope) -> Iterator[Path]:
+    step = next((message for message in reversed(turn.messages) if message["type"] == "assistant"), None)
+    for call in calls_of(step) if step else ():
+        if (state := call["state"])["status"] == "completed":
+            changed = state["metadata"].get("files", []) if call["name"] == "patch" else []
+            for name in (state["input"].get("path"), state["input"].get("workdir"), *(f["file"] for f in changed)):
+                if isinstance(name, str) and "\0" not in name:
+                    yield Path(os.path.realpath(scope.resolve(name)))
+
+
+@Cached
+def _file_in(folder: Path, watched: Watched) -> Path | None:
+    watched.add(folder)
+    with suppress(OSError):
+        found = {name.lower(): name for name in sorted(os.listdir(folder), reverse=True) if name.lower() in NAMES}
+        return next((folder / found[name] for name in NAMES if name in found), None)
+    return None
+
+
+@Cached
+def _text_of(path: Path, watched: Watched) -> str:
+    if not (watched.add(path) and path.is_file()):
+        return ""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is larger than {MAX_BYTES // 1000} kB, too much to send with every request.")
+        return decode(path.read_bytes()).text.strip()
+    except BinaryError:
+        raise ConfigError(f"{path} is not text. Save it as UTF-8, or remove it.") from None
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -12,7 +13,8 @@ from noircode.agent.coder import Coder
 from noircode.agent.environments import Environment
 from noircode.agent.errors import Conflict, Invalid, NotFound
 from noircode.agent.recovery import adopt_orphans
-from noircode.agent.undo import commit_staged
+from noircode.agent.transfer import finished
+from noircode.agent.undo import Reverts
 from noircode.config.paths import project_root
 from noircode.config.section import ConfigError
 from noircode.protocol.events import EventType, new_event
@@ -25,6 +27,7 @@ from noircode.store.contract import Approval, Changes, Job
 from noircode.store.driver import encode
 
 MAX_INBOX = 100
+_NOT_FORKED = ("paused", "draftTitle", "counted", "depth", "callID")
 
 
 def job_key(session_id: str, item_id: str) -> str:
@@ -123,12 +126,11 @@ class Sessions:
         await adopt_orphans(self.catalog, self.engine.options.queue, unfinished)
         if len(unfinished) > MAX_INBOX:
             raise Conflict(f"{MAX_INBOX} prompts are already waiting in this session. Take some back, or wait.")
-        if "revert" in session:
-            await commit_staged(self, session)
         if environment is not None:
             self.coder.environments.remember(environment, item["id"])
             await self.attach(session, environment)
-        await self.engine.accept(item, key)
+        async with Reverts(self, session).committed():
+            await self.engine.accept(item, key)
         return item
 
     async def attach(self, session: Session, environment: Environment) -> None:
@@ -186,20 +188,16 @@ class Sessions:
         """A new session with the finished steps of this one, up to the message `before`."""
         if before and not await self.catalog.message(session["id"], before):
             raise Invalid(f"This session has no message {before}.")
-        end, messages = before or session.get("revert", {}).get("messageID"), []
-        async for message in self.catalog.messages(session["id"]):
-            unfinished = message["type"] == "assistant" and "completed" not in message["time"]
-            if message["id"] == end or (session["status"] == "running" and unfinished):
-                break
-            if message.get("status") != "running":
-                messages.append(message)
+        end = before or session.get("revert", {}).get("messageID")
+        everything = [message async for message in self.catalog.messages(session["id"])]
+        messages = finished(list(takewhile(lambda message: message["id"] != end, everything)))
         fork = await self.create(
             Path(session["location"]["directory"]),
             title=f"{session.get('title', 'Untitled')} (fork)",
             agent=session["agent"],
             model=session.get("model"),
             permissions=session["permissions"],
-            metadata={key: value for key, value in session["metadata"].items() if key != "paused"},
+            metadata={key: value for key, value in session["metadata"].items() if key not in _NOT_FORKED},
             messages=messages,
         )
         ids = [message["id"] for message in messages]

@@ -58,10 +58,12 @@ class Client:
     def request(self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None) -> Any:
         """The whole reply. A request that is safe to repeat is repeated if the server dies under it."""
         repeatable = method in ("GET", "PUT") or (isinstance(body, dict) and "id" in body)
-        for tries_left in reversed(range(TRIES)):
+        tries_left = TRIES
+        while True:
             try:
                 return self._exchange(self.service(), method, with_query(path, query), body)
             except (OSError, HTTPException) as error:
+                tries_left -= 1
                 if not tries_left or not (repeatable or isinstance(error, ConnectionRefusedError)):
                     raise Unreachable(f"Lost the server ({error}). See `noircode service logs`.") from None
                 time.sleep(0.1)

@@ -45,7 +45,7 @@ class Session(TypedDict):
     unpriced: bool  # some step's price is unknown
     tokens: Tokens
     context: int  # tokens in the window after the last step
-    metadata: Json  # the keys in use are `todos`, `skills` and `budget`
+    metadata: Json  # such as `todos`, `budget`, and `paused` (why a turn is waiting for a client)
     permissions: list[Rule]
     parentID: NotRequired[str]
     title: NotRequired[str]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from noircode.protocol.events import TURN_ENDINGS, Event
+from noircode.protocol.text import printable
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Tokens
@@ -22,6 +23,16 @@ def token_counts(tokens: Tokens) -> tuple[int, int, int, int, int]:
 
 def add_tokens(a: Tokens, b: Tokens) -> Tokens:
     return count_tokens(*map(sum, zip(token_counts(a), token_counts(b), strict=True)))
+
+
+def cache_hit_rate(tokens: Tokens) -> float | None:
+    fresh, _, _, read, written = token_counts(tokens)
+    return read / (fresh + read + written) if fresh + read + written else None
+
+
+def as_title(text: str) -> str:
+    title = " ".join(printable(text[:1000]).split())
+    return title if len(title) <= 60 else f"{title[:59]}…"
 
 
 def blank_session(session_id: str, created: int) -> Session:
@@ -50,8 +61,13 @@ def update_session(session: Session, event: Event) -> None:
         case "session.created":
             record: Any = session
             record.update({key: value for key, value in data.items() if key != "sessionID"})
+            session["metadata"] = dict(session["metadata"])
         case "session.renamed":
             session["title"] = data["title"]
+            session["metadata"].pop("draftTitle", None)
+        case "session.inbox.enqueued" if "title" not in session and "text" in data["item"]["payload"]:
+            session["title"] = as_title(data["item"]["payload"]["text"]) or "Untitled"
+            session["metadata"]["draftTitle"] = True
         case "session.agent.selected":
             session["agent"] = data["agent"]
         case "session.model.selected":
@@ -70,6 +86,8 @@ def update_session(session: Session, event: Event) -> None:
             session["tokens"] = add_tokens(session["tokens"], data["tokens"])
             session["cost"] += data["cost"] or 0.0
             session["unpriced"] |= data["cost"] is None or data.get("unpriced", False)
+            if "counted" in data:
+                session["metadata"]["counted"] = session["metadata"].get("counted", {}) | data["counted"]
             if data["source"] == "step":
                 session["context"] = sum(token_counts(data["tokens"]))
         case "session.compaction.ended":

@@ -16,6 +16,7 @@ class Step:
     model: Model
     context: list[Message]  # what the model is to see
     agent: str = "agent"
+    max_output: int | None = None
 
 
 class Assistant(ABC, Generic[Deps]):

@@ -4,8 +4,10 @@ import base64
 from collections.abc import Iterator, Sequence
 
 from noircode.protocol.messages import AssistantMessage, CompactionMessage, Content, Message, UserMessage
+from noircode.protocol.transcript import Transcript
 from noircode.runtime.model import UserTurn
 from noircode.runtime.turn import Turn
+from noircode.store.contract import RuntimeStore
 
 PAGE = 500
 
@@ -29,10 +31,14 @@ def _window_start(messages: Sequence[Message]) -> int | None:
 async def load_history(turn: Turn, limit: int | None = None) -> None:
     """Load the messages in the model's context: all since the last compaction, or about `limit`."""
     await turn.commit()
-    while _window_start(turn.messages) is None and (limit is None or len(turn.messages) < limit):
-        oldest = turn.messages[0]["id"] if turn.messages else None
-        page = await turn.store.load_messages(turn.conversation, PAGE, oldest)
-        turn.transcript.prepend(page)
+    await load_context(turn.store, turn.transcript, limit)
+
+
+async def load_context(store: RuntimeStore, transcript: Transcript, limit: int | None = None) -> None:
+    messages = transcript.messages
+    while _window_start(messages) is None and (limit is None or len(messages) < limit):
+        page = await store.load_messages(transcript.session["id"], PAGE, messages[0]["id"] if messages else None)
+        transcript.prepend(page)
         if len(page) < PAGE:
             return
 
@@ -52,8 +58,13 @@ def in_context(messages: Sequence[Message]) -> list[Message]:
         return [message for message in messages if message["type"] != "compaction"]
     index, summary = found
     # Instructions are stated afresh after a compaction.
-    kept = [m for m in messages[_window_start(messages) or 0 : index] if m["type"] != "system"]
+    kept = [_detached(m) for m in messages[_window_start(messages) or 0 : index] if m["type"] != "system"]
     return [summary, *(m for m in (*kept, *messages[index:]) if m["type"] != "compaction")]
+
+
+def _detached(message: Message) -> Message:
+    """Reasoning and token counts are bound to the history before them, so a kept step counts as no model's."""
+    return {**message, "model": {"providerID": "", "id": ""}} if message["type"] == "assistant" else message
 
 
 def project(context: Sequence[Message]) -> tuple[str, list[UserTurn | AssistantMessage]]:
@@ -94,9 +105,9 @@ def _note(message: Message) -> str | None:
             output = message.get("output", {}).get("output", "")
             return f"I ran a command myself ({ending}):\n$ {message['command']}\n{output}"
         case "compaction":
-            summary = f"<summary of the earlier conversation>\n{message['summary']}\n</summary>"
+            summary = f"<earlier-conversation-summary>\n{message['summary']}\n</earlier-conversation-summary>"
             request = message.get("request")
-            return f"{summary}\n\nThe request you are working on:\n{request}" if request else summary
+            return f"{summary}\n\nThe request in hand at that point, word for word:\n{request}" if request else summary
         case "idle" if message["outcome"] == "interrupted":
             return "<system-note>\nThat turn was interrupted before it finished.\n</system-note>"
     return None

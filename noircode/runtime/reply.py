@@ -95,7 +95,7 @@ class Reply:
             text, native = "".join(block.pieces), {"native": block.native} if block.native else {}
             if "id" in block.target:
                 self._emit(block, "ended", text=text)
-                self._call(block, text, native, cut_off=finish.reason == "length")
+                self._call(block, text, native, cut_off=finish.reason in ("length", "content-filter"))
             else:
                 self._emit(block, "ended", text=text, **native)
         totals = {"finish": finish.reason, "tokens": finish.tokens, "cost": finish.cost}
@@ -104,7 +104,7 @@ class Reply:
     def _call(self, block: _Block, text: str, native: Json, cut_off: bool) -> None:
         arguments, problem = _parse(text)
         if cut_off:
-            problem = "The reply reached its length limit, so this call was not run. Work in smaller pieces."
+            problem = "The reply was cut off, so this call was not run. If it was long, work in smaller pieces."
         self._turn.emit(
             "session.tool.called", **block.target, name=block.name, input=arguments, executed=False, **native
         )

@@ -20,7 +20,8 @@ async def take_step(turn: Turn, assistant: Assistant) -> None:
     """Get one whole reply. Its calls are left open."""
     plan = await assistant.prepare()
     system, history = project(plan.context)
-    request = ModelRequest(system, history, [tool.spec for tool in assistant.tools.values()], turn.conversation)
+    tools = [tool.spec for tool in assistant.tools.values()]
+    request = ModelRequest(system, history, tools, turn.conversation, plan.max_output)
     id = new_id("msg")
     step = {"assistantMessageID": id}
     turn.emit("session.step.started", **step, agent=plan.agent, model=plan.model.info.ref, started=now_ms())
@@ -56,12 +57,21 @@ def abandon_open_work(turn: Turn, cause: Failure) -> None:
         else:
             _abandon_reply(turn, step, cause)
     abandon_compaction(turn, cause)
+    _abandon_shell(turn, cause)
 
 
 def abandon_compaction(turn: Turn, cause: Failure) -> None:
     last = turn.messages[-1] if turn.messages else None
     if last and last["type"] == "compaction" and last["status"] == "running":
         turn.emit("session.compaction.failed", reason=last["reason"], error=cause)
+
+
+def _abandon_shell(turn: Turn, cause: Failure) -> None:
+    message = turn.transcript.by_id.get(turn.item["id"])
+    if message and message["type"] == "shell" and message["status"] == "running":
+        shell = {"id": message["shellID"], "command": message["command"], "status": "killed"}
+        output = {"output": cause["message"], "cursor": 0, "size": 0, "truncated": False}
+        turn.emit("session.shell.ended", shell={**shell, "metadata": {"messageID": message["id"]}}, output=output)
 
 
 def _abandon_calls(turn: Turn, step: AssistantMessage, cause: Failure) -> None:

@@ -3,16 +3,23 @@
 import asyncio
 from dataclasses import dataclass
 
+from noircode.agent.background import Background
 from noircode.agent.coder import Coder
 from noircode.agent.recovery import private_queue, recover_own
 from noircode.agent.sessions import Sessions
+from noircode.agent.subagents import Subagents
+from noircode.agent.titles import Titles
+from noircode.agent.undo import Reverts
 from noircode.config.paths import data_folder
 from noircode.config.private import private_folder
+from noircode.protocol.events import Event
 from noircode.runtime.engine import Engine, WorkerOptions
 from noircode.runtime.turn import Services
 from noircode.server.hub import Hub
 from noircode.store import sqlite_store
 from noircode.store.catalog import Catalog
+from noircode.store.search import SearchIndex
+from noircode.tools.changes import recover_writes
 
 QUEUE = "local"
 
@@ -38,12 +45,21 @@ class App:
         services = Services(self.store, self.hub.log)
         self.engine = Engine(services, self.coder.handle, WorkerOptions(queue, concurrency=128, poll_ms=10_000))
         self.sessions = Sessions(self.engine, self.catalog, self.coder)
+        self.search = SearchIndex(data_folder() / "search.db", self.store.driver)
+        self.background = Background()
+        self.coder.subagents = subagents = Subagents(self.sessions, self.background)
+        self.hub.observers += [subagents.observe, Titles(self.sessions, self.background).observe, self._unindex]
+
+    def _unindex(self, event: Event) -> None:
+        if event["type"] == "session.deleted":
+            self.background.start(self.search.forget(event["data"]["sessionID"]))
 
     async def open(self) -> None:
         private_folder(data_folder())
         await self.hub.open()
+        recover_writes()
         if not self.identity.private:
-            await self.coder.undo.recover()
+            await Reverts.recover(self.sessions)
             await recover_own(self.catalog, self.engine.options.queue)
         self.engine.start()
 
@@ -56,5 +72,6 @@ class App:
                         await self.sessions.stop(job.conversation)
         finally:
             await self.engine.stop()
+            await self.background.close()
             await self.coder.close()
             await self.store.close()

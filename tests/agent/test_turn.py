@@ -1,4 +1,5 @@
 import threading
+from itertools import pairwise
 
 from noircode.testing import Call, Raw, Refuse, Say
 from tests.harness import wait_for
@@ -187,7 +188,7 @@ def test_each_request_extends_the_one_before(noir):
     requests = noir.model.requests
     assert "Use tabs." in requests[0]["messages"][0]["content"]
     assert "Use spaces." in str(requests[2]["messages"][-1])
-    for earlier, later in zip(requests, requests[1:], strict=False):
+    for earlier, later in pairwise(requests):
         assert later["messages"][: len(earlier["messages"])] == earlier["messages"]
         assert later["tools"] == earlier["tools"]
 

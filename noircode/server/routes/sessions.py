@@ -41,7 +41,9 @@ async def list_sessions(app: App, query: SessionQuery) -> Page[Session]:
     updated, _, id = query.get("cursor", "").partition(":")
     directory = str(Path(query["directory"]).resolve()) if "directory" in query else None
     found: list[Session] = []
-    async for session in app.catalog.sessions(directory, (int(updated), id) if id else None, query.get("order") != "asc"):
+    async for session in app.catalog.sessions(
+        directory, (int(updated), id) if id else None, query.get("order") != "asc"
+    ):
         if _matches(session, query):
             if len(found) == query.get("limit", 50):
                 return Page(found, {"next": f"{found[-1]['time']['updated']}:{found[-1]['id']}"})
