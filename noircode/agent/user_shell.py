@@ -1,7 +1,7 @@
 """Run a command that the user typed after `!`. It is theirs, so nothing asks and nothing confines it."""
 
-from noircode.protocol.messages import Json
 from noircode.runtime.errors import TurnFailed
+from noircode.runtime.tool import ToolContext
 from noircode.runtime.turn import Turn
 from noircode.tools.scope import Scope
 from noircode.tools.shell import MAX_TIMEOUT
@@ -16,12 +16,9 @@ async def run_user_shell(turn: Turn, scope: Scope) -> None:
         return
     turn.progress["shell"] = "started"
     await turn.commit(lambda changes: turn.store.commit(changes, turn.job))
-
-    def report(metadata: Json) -> None:
-        turn.emit("session.tool.progress", assistantMessageID=id, id=id, metadata=metadata)
-
-    async with scope.shells.run(turn, scope, command, scope.location, "full", {"messageID": id}) as job:
-        await job.finish(MAX_TIMEOUT, report)
+    context = ToolContext(turn, id, id, scope)
+    async with scope.shells.run(context, command, scope.location, "full", {"messageID": id}) as job:
+        await job.finish(MAX_TIMEOUT, context.progress)
 
 
 def _close_message(turn: Turn, id: str) -> None:

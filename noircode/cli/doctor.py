@@ -60,7 +60,7 @@ def _examine() -> Iterator[tuple[str, Finding]]:
     try:
         settings = load_settings(Path.cwd())
     except ConfigError as error:
-        config = Config()
+        config = Config.model_validate({})
         yield "config", Finding("fail", str(error), "Correct it and run this again; the checks below use the defaults.")
     else:
         config = settings.config

@@ -8,8 +8,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from noircode.permissions.paths import PROTECTED_NAMES
 from noircode.runtime.errors import ToolError
-from noircode.tools.confinement import PROTECTED_NAMES, confined_environment, policy_for
+from noircode.tools.confinement import confined_environment, policy_for
 from noircode.workspace.sandbox.contract import SandboxError
 from noircode.workspace.sandbox.probe import new_sandbox
 from noircode.workspace.sandbox.survey import Survey
@@ -32,7 +33,7 @@ class Enclosure:
         self.close = self._sandbox.close
 
     async def confine(self, scope: Scope, launch: Launch, network: bool) -> Launch:
-        found = [] if scope.guard._paths.too_wide else await self.survey.found()
+        found = [] if scope.guard.paths.too_wide else await self.survey.found()
         launch = replace(launch, environment=confined_environment(scope, launch.environment))
         try:
             launch = await self._sandbox.confine(launch, policy_for(scope, found, network))

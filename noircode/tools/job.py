@@ -10,9 +10,9 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from noircode.permissions.shell.policy import Access
 from noircode.protocol.ids import now_ms
 from noircode.protocol.messages import Json
-from noircode.tools.guard import Access
 from noircode.workspace.output import Output
 from noircode.workspace.process import Process, bash
 

@@ -7,7 +7,7 @@ from noircode.runtime.tool import ToolResult
 from noircode.tools.job import Job
 from noircode.tools.scope import Context
 
-_REQUEST = re.compile(r"\s*(?:jobs(?: +-l)?|(jobs|wait|fg|kill)(?: +-\w+)? +%(\d{1,9}))\s*")
+_REQUEST = re.compile(r"\s*(?:(jobs|wait|fg|kill)(?: +-(?:9|15|INT|TERM|KILL))? +%(\d{1,9})|jobs(?: +-l)?)\s*")
 USAGE = "Run one of these alone: `jobs %{0}` for new output, `wait %{0}`, `kill %{0}`."
 
 
@@ -38,7 +38,7 @@ def unseen_output(job: Job) -> str:
 
 
 def sandbox_remarks(context: Context, job: Job, output: str) -> list[str]:
-    if job.access == "full":
+    if not context.deps.guard.sandboxed:
         return []
     from noircode.tools.confinement import explain
 

@@ -65,7 +65,7 @@ async def shell(input: ShellInput, context: Context) -> ToolResult:
     if is_job_control(input.command):
         return await control_jobs(input.command, seconds, context)
     workdir, source = _workdir(input, context), {"callID": context.call_id}
-    async with scope.shells.run(context.turn, scope, input.command, workdir, input.access, source) as job:
+    async with scope.shells.run(context, input.command, workdir, input.access, source) as job:
         if input.background:
             await job.follow(job.process.gone, min(START_UP, seconds), context.progress)
         else:

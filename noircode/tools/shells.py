@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,11 +22,11 @@ from noircode.workspace.watcher import Watcher
 
 if TYPE_CHECKING:
     from noircode.config.schema import Config
+    from noircode.permissions.shell.policy import Access
     from noircode.protocol.messages import Json
-    from noircode.runtime.turn import Turn
     from noircode.tools.enclosure import Enclosure
-    from noircode.tools.guard import Access
-    from noircode.tools.scope import Scope
+    from noircode.tools.guard import Guard
+    from noircode.tools.scope import Context, Scope
 
 MAX_JOBS = 32  # of a session: at most this many run, and as many ended ones are remembered
 IDLE_SECONDS = 30 * 60
@@ -101,19 +102,20 @@ class Shells:
 
     @asynccontextmanager
     async def run(
-        self, turn: Turn, scope: Scope, command: str, workdir: Path, access: Access, metadata: Json
+        self, context: Context, command: str, workdir: Path, access: Access, metadata: Json
     ) -> AsyncIterator[Job]:
         """Start a command and tell of it. What still runs afterwards is a job, or is stopped on an error."""
-        session, access = self._sessions[scope.session_id], access if scope.guard.sandboxed else "full"
-        launch = Launch([bash(), "-c", command], workdir, {**scope.guard.environment, **UNATTENDED})
+        scope, guard = context.deps, context.deps.guard
+        session, access = self._sessions[scope.session_id], access if guard.sandboxed else "full"
+        launch = Launch([bash(), "-c", command], workdir, {**guard.environment, **UNATTENDED})
         if access != "full":
             launch = await self._enclosure(session, scope).confine(scope, launch, access == "network")
         id = new_id("sh")
-        output = Output(scope.outputs / f"{id}.log", lambda text: scope.guard.mask(_plain(text)))
-        job = Job(id, scope.guard.mask(command), workdir, access, metadata, self._start(launch, output), output)
+        output = Output(scope.outputs / f"{id}.log", partial(_clean, guard, context))
+        job = Job(id, guard.mask(command), workdir, access, metadata, self._start(launch, output), output)
         session.jobs.append(job)
         try:
-            turn.emit("session.shell.started", shell=job.info())
+            context.emit("session.shell.started", shell=job.info())
             async with session.enclosure.connected() if session.enclosure and not access else nullcontext():
                 yield job
         except BaseException:
@@ -121,9 +123,11 @@ class Shells:
             raise
         finally:
             session.file(job)
+            if job.number:  # It must not keep the turn in memory, nor the secrets that this call may see.
+                output.clean = partial(_clean, guard, None)
             if session.enclosure and access:
                 session.enclosure.survey.expire()  # it may have cloned a repository
-            turn.emit("session.shell.ended", shell={**job.info(), **job.outcome()}, output=job.page())
+            context.emit("session.shell.ended", shell={**job.info(), **job.outcome()}, output=job.page())
 
     async def forget(self, session_id: str) -> None:
         if session := self._sessions.pop(session_id, None):
@@ -149,5 +153,5 @@ class Shells:
             raise ToolError(f"The command could not be started: {reason}.") from None
 
 
-def _plain(text: str) -> str:
-    return printable(text.replace("\r\n", "\n").replace("\r", "\n"))
+def _clean(guard: Guard, context: Context | None, text: str) -> str:
+    return guard.mask(printable(text.replace("\r\n", "\n").replace("\r", "\n")), context)

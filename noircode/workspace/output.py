@@ -15,7 +15,7 @@ class Output:
     """Once it is too long to show, it is also saved at `path`. All text passes through `clean`."""
 
     def __init__(self, path: Path, clean: Callable[[str], str]) -> None:
-        self.path, self._clean = path, clean
+        self.path, self.clean = path, clean
         self.size = 0
         self.failure: str | None = None  # why it could not be saved
         self._head = bytearray()
@@ -35,7 +35,7 @@ class Output:
         if self.size - len(data) < SAVED:
             self._unsaved += self._decoder.decode(data)
             if len(self._unsaved) > KEPT:
-                text = self._clean(self._unsaved)
+                text = self.clean(self._unsaved)
                 self._saved += self._save(text[:-OVERLAP])
                 self._unsaved = text[-OVERLAP:]
 
@@ -56,12 +56,12 @@ class Output:
 
     def flush(self) -> None:
         if self.size <= SAVED:
-            self._save(self._clean(self._unsaved))
+            self._save(self.clean(self._unsaved))
         elif self._unsaved:
-            self._save(self._clean(self._unsaved)[: -OVERLAP // 2] + "\n[… the rest was not saved …]\n")
+            self._save(self.clean(self._unsaved)[: -OVERLAP // 2] + "\n[… the rest was not saved …]\n")
 
     def _text(self, data: bytearray) -> str:
-        return self._clean(data.decode(errors="replace"))
+        return self.clean(data.decode(errors="replace"))
 
     def _save(self, text: str) -> int:
         data = text.encode()

@@ -45,8 +45,7 @@ class Bubblewrap:
 
     async def confine(self, launch: Launch, policy: Policy) -> Launch:
         await self._hold()
-        argv = [*_KERNEL, "scope"] if policy.network else []
-        argv += self._enter("--mount", "--pid", *([] if policy.network else ["--net"]))
+        argv = self._enter("--mount", "--pid") + ([*_KERNEL, "scope"] if policy.network else ["--net"])
         argv += [_program("bwrap"), *_UNPRIVILEGED, "--unshare-ipc", *mount_arguments(policy)]
         # The loader's variables could put a project's code into the programs that do the confining.
         environment = {**launch.environment, "TMPDIR": "/tmp"}
@@ -74,7 +73,7 @@ class Bubblewrap:
         holder, self._holder = self._holder, None
         await self._bridge.update([])
         if holder:
-            await asyncio.to_thread(holder.communicate)
+            await asyncio.to_thread(_end_holder, holder)
 
     def _sockets_inside(self) -> list[socket.socket]:
         ours, theirs = socket.socketpair()
@@ -82,6 +81,14 @@ class Bubblewrap:
             with theirs:
                 subprocess.run([*self._enter("--net"), *_KERNEL, "sockets"], stdin=theirs.fileno(), timeout=10)
             return [socket.socket(fileno=number) for number in socket.recv_fds(ours, 1, 2)[1]]
+
+
+def _end_holder(holder: subprocess.Popen[bytes]) -> None:
+    with holder:
+        try:
+            holder.communicate(timeout=0.1)
+        except subprocess.TimeoutExpired:  # all are dead, and the host's init is slow to reap one
+            holder.kill()
 
 
 def _start_holder() -> tuple[subprocess.Popen[bytes], int]:

@@ -17,10 +17,10 @@ class SandboxError(Exception):
 class Policy:
     """Whatever is not named here can be read and not changed. All paths are real ones."""
 
-    temp: Path
+    temp: Path  # what commands get as their temp folder
     writable: Sequence[Path] = ()
     protected: Sequence[Path] = ()  # read-only, even inside a writable folder
-    protected_names: Collection[str] = ()  # the same by name, where the platform can do that
+    protected_names: Collection[str] = ()  # the same by name in `writable[0]`, where the platform can
     hidden: Sequence[Path] = ()
     shown: Sequence[Path] = ()  # readable, even inside a hidden folder or the host's temp folder
     network: bool = False

@@ -6,6 +6,7 @@ import sys
 _CREATE_RULESET, _RESTRICT_SELF = 444, 446  # Landlock's calls, the same on every architecture
 _SCOPE_ABSTRACT_UNIX_SOCKET = 1
 _PR_SET_NO_NEW_PRIVS = 38
+_SIGPIPE, _SIGXFSZ = 13, 25  # importing `signal` would take as long as all the rest
 
 
 def send_sockets() -> None:
@@ -22,7 +23,6 @@ def send_sockets() -> None:
 def run_scoped(argv: list[str]) -> None:
     """Abstract sockets, such as X11's, come with the host's network. Linux 6.12 can shut them out."""
     import ctypes
-    import signal
 
     libc, word = ctypes.CDLL(None), ctypes.c_long
     attributes = (ctypes.c_uint64 * 3)(0, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
@@ -31,8 +31,8 @@ def run_scoped(argv: list[str]) -> None:
         libc.prctl(_PR_SET_NO_NEW_PRIVS, word(1), word(0), word(0), word(0))
         if libc.syscall(word(_RESTRICT_SELF), word(ruleset), word(0)):
             sys.exit("The sandbox could not shut out the host's abstract sockets.")
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and so would the command
-        signal.signal(number, signal.SIG_DFL)
+    for number in (_SIGPIPE, _SIGXFSZ):  # Python ignores these, and so would the command
+        libc.signal(number, None)
     os.execv(argv[0], argv)
 
 

@@ -13,7 +13,7 @@ _BASE = """\
 (allow process-exec process-fork sysctl-read file-read* pseudo-tty ipc-posix-sem ipc-posix-shm)
 (allow signal process-info* (target same-sandbox))
 (allow file-write-data file-ioctl
-  (literal "/dev/null" "/dev/zero" "/dev/ptmx" "/dev/dtracehelper") (subpath "/dev/fd"))
+  (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 (allow mach-lookup (global-name
   "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"
   "com.apple.system.notification_center" "com.apple.system.logger" "com.apple.logd"
@@ -52,15 +52,15 @@ def profile(policy: Policy) -> tuple[str, dict[Path, str]]:
         return f'({reach} (param "{names.setdefault(path, f"P{len(names)}")}"))'
 
     rules = [_BASE, *([_NETWORK] if policy.network else [])]
-    grants = [(path, "allow file-read*") for path in policy.shown]
-    grants += [(path, "allow file-read* file-write*") for path in (policy.temp, *policy.writable)]
+    grants = [(path, "allow file-read-data") for path in policy.shown]
+    grants += [(path, "allow file-read-data file-write*") for path in policy.writable]
     grants += [(path, "deny file-read-data file-write*") for path in policy.hidden]
     for path, rule in sorted(grants, key=lambda grant: len(grant[0].parts)):
         rules.append(f"({rule} {at(path)})")
     rules += [f"(deny file-write* {at(path)})" for path in policy.protected]
     ancestors = dict.fromkeys(parent for path in policy.hidden for parent in path.parents)
     rules += [f"(deny file-write-unlink {at(path, 'literal')})" for path in ancestors]
-    if policy.protected_names and policy.writable:
+    if policy.protected_names:
         pattern = "|".join(map(_any_case, policy.protected_names))
         rules.append(f'(deny file-write* (require-all {at(policy.writable[0])} (regex #"/({pattern})(/|$)")))')
     rules.append(f"(allow network-bind network-inbound network-outbound {at(policy.temp)})")
