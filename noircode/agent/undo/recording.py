@@ -1,0 +1,91 @@
+"""One turn's record of what its tools do to files."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from noircode.protocol.ids import new_id
+from noircode.workspace.snapshots.edits import Edit
+
+if TYPE_CHECKING:
+    from noircode.agent.undo.link import Link
+    from noircode.agent.undo.service import Undo
+
+WARM_AFTER_SECONDS = 0.5  # so that a quick answer costs nothing
+
+_edit: ContextVar[tuple[Edit, AsyncExitStack]] = ContextVar("edit")
+
+
+class Recording:
+    def __init__(self, undo: Undo, session_id: str, project: Path) -> None:
+        self._undo, self._session_id, self._project = undo, session_id, project
+        self._timer: asyncio.TimerHandle | None = None
+        self._warm = False
+
+    @cached_property
+    def _root(self) -> str:
+        return os.path.realpath(self._project)
+
+    def prepare(self) -> None:
+        """The model is thinking: catch up with the project meanwhile."""
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(WARM_AFTER_SECONDS, self._link)
+
+    def _link(self) -> Link:
+        link = self._undo.link(self._root)
+        if not self._warm:
+            self._warm = True
+            self._undo.hold(self._root)
+            link.send("warm", self._undo.busy)
+        return link
+
+    @asynccontextmanager
+    async def command(self, prompt_id: str, call_id: str) -> AsyncIterator[None]:
+        """Around a tool that may change anything in the project."""
+        undo, key = self._undo, new_id("cmd")
+        link = self._link()
+        try:
+            arguments = (key, self._session_id, prompt_id, call_id)
+            if not await link.ask("begin", undo.busy, *arguments):
+                link = self._link()  # the process died, and a new one may fare better
+                await link.ask("begin", undo.busy, *arguments)
+        except asyncio.CancelledError:
+            link.send("end", undo.busy, key)
+            raise
+        try:
+            yield
+        finally:
+            await link.ask("end", undo.busy, key)
+
+    @asynccontextmanager
+    async def edit(self, prompt_id: str, call_id: str) -> AsyncIterator[None]:
+        """Around a tool that names its paths to `before_write`."""
+        edit = Edit(self._undo.history, self._session_id, prompt_id, call_id)
+        async with AsyncExitStack() as stack:
+            token = _edit.set((edit, stack))
+            try:
+                yield
+            finally:
+                _edit.reset(token)
+                await asyncio.shield(self._undo.attempt(edit.finish))
+
+    async def before_write(self, *paths: Path) -> None:
+        edit, stack = _edit.get()
+        made = {folder for path in paths for folder in path.parents if not os.path.lexists(folder)}
+        touched = [str(path) for path in (*made, *paths)]
+        await stack.enter_async_context(self._undo.writing(touched))
+        await self._undo.attempt(lambda: edit.touch(touched))
+
+    async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._warm:
+            self._warm = False
+            self._undo.release(self._root)

@@ -1,0 +1,248 @@
+"""Undo as a session's clients see it: stage, redo or commit, with the events that say so."""
+
+from __future__ import annotations
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+
+from noircode.agent.errors import Conflict, Invalid, NotFound
+from noircode.agent.undo.rewind import STAGED_PATCHES, Choices, Plan, Rewind
+from noircode.protocol.messages import Json, ToolBlock, UserMessage
+from noircode.protocol.sessions import Session
+from noircode.protocol.transcript import calls_of
+from noircode.protocol.undo import ChangedFile, Preview, Revert, TimelineEntry
+
+if TYPE_CHECKING:
+    from noircode.agent.sessions import Sessions
+
+T = TypeVar("T")
+RECORDED_TOOLS = ("edit", "write", "patch", "shell")
+BACKGROUND = "What background commands changed is not recorded, and any that still run go on."
+
+
+class Turn(NamedTuple):
+    prompt: UserMessage
+    calls: set[str]  # that may have changed files
+    background: bool
+
+
+class Reverts:
+    """Made for one request."""
+
+    def __init__(self, sessions: Sessions, session: Session) -> None:
+        self.sessions, self.session, self.undo = sessions, session, sessions.coder.undo
+        self.rewind = Rewind(self.undo.history, self.undo.journal, session["id"], session["project"])
+
+    @property
+    def staged(self) -> Revert | None:
+        return cast("Revert | None", self.session.get("revert"))
+
+    async def timeline(self) -> list[TimelineEntry]:
+        prompts, counts = [turn.prompt for turn in await self._turns()], await self._read(self.rewind.counts)
+        hidden = self._hidden_from([prompt["id"] for prompt in prompts])
+        return [
+            {
+                "messageID": prompt["id"],
+                "text": prompt["text"],
+                "created": prompt["time"]["created"],
+                "files": counts.get(prompt["id"], 0),
+                "undone": number >= hidden,
+            }
+            for number, prompt in enumerate(prompts)
+        ]
+
+    async def diff(self, first: str | None, last: str | None, file: str | None) -> list[ChangedFile]:
+        prompts = await self._span(first, last)
+        return await self._read(lambda: self.rewind.diff(prompts, file))
+
+    async def preview(self, message_id: str | None, choices: Choices, files: bool, conversation: bool) -> Revert:
+        """What `stage` would do, beyond what is staged already."""
+        plan, revert = await self._plan(message_id, choices, files, conversation)
+        revert["files"] = (await self._run(lambda: self.rewind.preview(plan)))["files"]
+        return revert
+
+    async def stage(self, message_id: str | None, choices: Choices, files: bool, conversation: bool) -> Revert:
+        """Without `message_id`, go one prompt further back."""
+        await self._plan(message_id, choices, False, conversation or files)  # a bad request stops nothing
+        async with self._alone():
+            return await self._stage(*await self._plan(message_id, choices, files, conversation))
+
+    async def revert_file(self, file: str, message_id: str | None, overwrite: bool) -> Revert:
+        """It joins the staged undo, or starts one, so that redo brings it back."""
+        prompts = await self._span(message_id, message_id)
+        choices = Choices(overwrite=[file] if overwrite else [])
+        async with self._alone(interrupt=False):
+            plan = await self._read(lambda: self.rewind.plan_file(prompts, file, choices))
+            if not plan.moves:
+                raise NotFound(f"There is no change to {file!r} to revert. The session's diff lists the files.")
+            revert = (self.staged or Revert(files=[], notes=[], keep=[])).copy()
+            return await self._stage(plan, revert)
+
+    async def preview_redo(self, choices: Choices) -> Preview:
+        if not self.staged:
+            raise Conflict("There is nothing to redo.")
+        return await self._read(lambda: self.rewind.preview(self.rewind.plan_redo(choices)))
+
+    async def redo(self, choices: Choices) -> Preview:
+        async with self._alone(interrupt=False):
+            if not self.staged:
+                raise Conflict("There is nothing to redo.")
+            plan = await self._read(lambda: self.rewind.plan_redo(choices))
+            if not await self._run(self.rewind.restores):
+                plan.notes += ["Redo has no record of the files, so they stay."] * bool(self.staged["files"])
+            report = await self._run(lambda: self.rewind.preview(plan, STAGED_PATCHES))
+            return cast(Preview, await self._apply(plan, {"type": "session.revert.cleared", "data": report}))
+
+    async def commit(self) -> None:
+        async with self.committed():
+            pass
+
+    @asynccontextmanager
+    async def committed(self) -> AsyncIterator[None]:
+        """Commit what is staged, and let no undo begin while new work is accepted."""
+        async with self._locked():
+            await self._commit()
+            yield
+
+    async def _commit(self) -> None:
+        if not self.staged:
+            return
+        ids = [turn.prompt["id"] for turn in await self._turns()]
+        cut, names = self._hidden_from(ids), []
+        await self.sessions.record(self.session["id"], "session.revert.committed", to=self.staged.get("messageID"))
+        with suppress(Conflict):  # a broken history must not block the next prompt
+            names = await self._run(lambda: self.rewind.commit(ids[cut:], ids[cut - 1] if cut else ""))
+        if names:
+            listed = ", ".join(names[:30]) + (f" and {len(names) - 30} more" if len(names) > 30 else "")
+            text = f"The user took back your earlier changes to: {listed}"
+            await self.sessions.record(self.session["id"], "session.synthetic", text=text)
+
+    @classmethod
+    async def recover(cls, sessions: Sessions) -> None:
+        """At start-up, finish and announce each undo or redo that a crash cut short."""
+        undo = sessions.coder.undo
+        await undo.recover()
+        with suppress(Conflict, OSError, sqlite3.Error):
+            for step in await undo.run(undo.history.unannounced) if undo.has_history else ():
+                if session := await sessions.find(step.session):
+                    await cls(sessions, session)._finish(step.id)
+
+    @asynccontextmanager
+    async def _locked(self) -> AsyncIterator[None]:
+        async with self.undo.locks.setdefault(self.session["id"], asyncio.Lock()):
+            self.session = await self.sessions.get(self.session["id"])
+            yield
+
+    @asynccontextmanager
+    async def _alone(self, *, interrupt: bool = True) -> AsyncIterator[None]:
+        session_id = self.session["id"]
+        async with self._locked():
+            jobs = await self.sessions.store.unfinished_inbound(session_id)
+            if len(jobs) > 1:
+                raise Conflict("Prompts are waiting in this session. Take them back or let them run, then undo.")
+            if jobs and not interrupt:
+                raise Conflict("A turn is running in this session. Interrupt it or let it end, then try again.")
+            if jobs:
+                await self.sessions.stop(session_id)
+            if not self.staged:  # a crash may have come between a commit's event and its tidying
+                await self._run(lambda: self.rewind.commit([], ""))
+            yield
+
+    async def _plan(
+        self, message_id: str | None, choices: Choices, files: bool, conversation: bool
+    ) -> tuple[Plan, Revert]:
+        if not (files or conversation):
+            raise Invalid("`files` and `conversation` are both false, which leaves nothing to undo.")
+        if parent := self.session.get("parentID"):
+            raise Invalid(f"A subagent's work is undone with the prompt that led to it, in session {parent}.")
+        turns = await self._turns()
+        ids = [turn.prompt["id"] for turn in turns]
+        start = _place(ids, message_id) if message_id else self._hidden_from(ids) - 1
+        if start < 0:
+            raise Conflict("There is nothing to undo.")
+        revert = (self.staged or Revert(files=[], notes=[], keep=[])).copy()
+        revert["keep"] = sorted({*revert["keep"], *choices.keep} - {*choices.overwrite})
+        if conversation:
+            prompt = turns[start].prompt
+            revert["messageID"] = prompt["id"]
+            revert["prompt"] = {"text": prompt["text"], "files": prompt.get("files", [])}
+        if not files:
+            return Plan(), revert
+        calls = {call for turn in turns[start:] for call in turn.calls}
+        choices = Choices(revert["keep"], choices.overwrite)
+        plan = await self._read(lambda: self.rewind.plan_undo(ids[start:], calls, choices))
+        revert["notes"] = plan.notes + [BACKGROUND] * any(turn.background for turn in turns[start:])
+        return plan, revert
+
+    async def _stage(self, plan: Plan, revert: Revert) -> Revert:
+        """The revert's `files` are those of every stage so far."""
+        files = (await self._run(lambda: self.rewind.preview(plan, STAGED_PATCHES)))["files"]
+        earlier = [] if plan.reversed else revert["files"]
+        if plan.prompt:  # whatever was left before has been judged afresh
+            earlier = [file for file in earlier if file["action"] in ("restore", "merge")]
+        revert["files"] = list({file["file"]: file for file in (*earlier, *files)}.values())
+        event = {"type": "session.revert.staged", "data": {"revert": revert}}
+        return cast(Revert, (await self._apply(plan, event))["revert"])
+
+    async def _apply(self, plan: Plan, event: Json) -> Json:
+        async with self.undo.writing(move.path for move in plan.moves if move.writes):
+            return await self._finish(await self._run(lambda: self.rewind.write_down(plan, event)))
+
+    async def _finish(self, step: int) -> Json:
+        event = await self._run(lambda: self.rewind.carry_out(step))
+        await self.sessions.record(self.session["id"], event["type"], **event["data"])
+        if event["type"] == "session.revert.cleared":
+            await self._run(lambda: self.rewind.commit([], ""))
+        else:
+            await self._run(lambda: self.rewind.announced(step))
+        return cast(Json, event["data"])
+
+    async def _turns(self) -> list[Turn]:
+        turns: list[Turn] = []
+        async for message in self.sessions.catalog.messages(self.session["id"]):
+            if message["type"] == "user":
+                turns.append(Turn(message, set(), False))
+            elif message["type"] == "assistant" and turns:
+                calls = list(filter(_was_recorded, calls_of(message)))
+                turns[-1].calls.update(call["id"] for call in calls)
+                if any(call["state"]["input"].get("background") for call in calls):
+                    turns[-1] = turns[-1]._replace(background=True)
+        return turns
+
+    async def _span(self, first: str | None, last: str | None) -> list[str] | None:
+        """The prompts from `first` to `last`. None stands for the whole session."""
+        if not (first or last):
+            return None
+        ids = [turn.prompt["id"] for turn in await self._turns()]
+        start = _place(ids, first) if first else 0
+        stop = _place(ids, last) if last else start
+        if stop < start:
+            raise Invalid("`to` is an earlier prompt than `from`.")
+        return ids[start : stop + 1]
+
+    def _hidden_from(self, ids: list[str]) -> int:
+        first = self.staged and self.staged.get("messageID")
+        return ids.index(first) if first and first in ids else len(ids)
+
+    async def _read(self, work: Callable[[], T]) -> T:
+        await self.undo.settle()
+        return await self._run(work)
+
+    async def _run(self, work: Callable[[], T]) -> T:
+        try:
+            return await self.undo.run(work)
+        except (OSError, sqlite3.Error) as error:
+            raise Conflict(f"Undo cannot use its storage in {self.undo.folder}: {error}") from None
+
+
+def _was_recorded(call: ToolBlock) -> bool:
+    return call["name"] in RECORDED_TOOLS and call["state"]["status"] == "completed"
+
+
+def _place(ids: list[str], message_id: str) -> int:
+    if message_id not in ids:
+        raise NotFound(f"This session has no prompt {message_id}. Its timeline lists them.")
+    return ids.index(message_id)

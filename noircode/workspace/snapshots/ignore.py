@@ -1,0 +1,69 @@
+"""Which folders snapshots stay out of. Ignored files in other folders are covered like any file."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from noircode.workspace.snapshots.git import git_folder, ignored_with_tracked_files
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+CACHES = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
+_NEVER = frozenset({".git", ".hg", ".jj", ".svn"})
+_BY_DEFAULT = CACHES | {"node_modules", ".venv"}
+
+
+class Ignores:
+    """Reads each ignore file once, so make a new one when any changes."""
+
+    def __init__(self, root: str, own: str) -> None:
+        self.root, self.own = root, own
+        self.rules: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
+        self.repositories: dict[str, str] = {}
+        self.tracked: dict[str, set[str]] = {}
+
+    def __contains__(self, folder: str) -> bool:
+        parent, name = os.path.split(folder)
+        if name in _NEVER or folder == self.own:
+            return True
+        verdicts = (spec.check_file(f"{folder[len(base) :]}/").include for base, spec in self._rules(parent))
+        if not next((verdict for verdict in verdicts if verdict is not None), name in _BY_DEFAULT):
+            return False
+        # A repository inside another is often ignored by it, and git ignores nothing that it tracks.
+        return not os.path.lexists(f"{folder}/.git") and folder not in self._tracked(self.repositories[parent])
+
+    def _tracked(self, repository: str) -> set[str]:
+        if repository not in self.tracked:
+            self.tracked[repository] = ignored_with_tracked_files(repository, _BY_DEFAULT)
+        return self.tracked[repository]
+
+    def _rules(self, folder: str) -> list[tuple[str, GitIgnoreSpec]]:
+        """The nearest first. Those of an outer repository do not reach into an inner one."""
+        if folder not in self.rules:
+            git, parent = git_folder(folder), os.path.dirname(folder)
+            inherited = [] if git or folder == self.root else self._rules(parent)
+            self.repositories[folder] = folder if git or folder == self.root else self.repositories[parent]
+            lines = (_patterns(f"{git}/info/exclude") if git else []) + _patterns(f"{folder}/.gitignore")
+            own = [(os.path.join(folder, ""), _compile(lines))] if lines else []
+            self.rules[folder] = own + inherited
+        return self.rules[folder]
+
+
+def _patterns(path: str) -> list[str]:
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            return [line for line in file.read().split("\n") if line.strip() and not line.startswith("#")]
+    return []
+
+
+def _compile(lines: list[str]) -> GitIgnoreSpec:
+    from pathspec import GitIgnoreSpec
+
+    patterns: list[Any] = []
+    for line in lines:
+        with suppress(ValueError):  # git skips a malformed pattern too
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
