@@ -57,8 +57,8 @@ class Account:
 
 
 def provider_names(config: Config) -> list[str]:
-    """Those in the settings first."""
-    return list(dict.fromkeys((*config.providers, *PRESETS)))
+    """In order of preference: those in the settings, those logged in to, the rest."""
+    return list(dict.fromkeys((*config.providers, *(name for name in stored_keys() if name in PRESETS), *PRESETS)))
 
 
 def settings_of(name: str, config: Config) -> ProviderSettings:
@@ -118,9 +118,8 @@ def _base_url(name: str, preset: Preset, settings: ProviderSettings, environment
             return _completed(name, exported)
         except ValueError as error:
             raise ConfigError(f"{preset.url_variable} is wrong: {error}.") from None
-    by_api = next((other for other in PRESETS.values() if other.api == settings.api != "openai-chat"), None)
-    if url := preset.base_url if name in PRESETS else by_api and by_api.base_url:
-        return url
+    if preset.base_url:
+        return preset.base_url
     variable = f", or set {preset.url_variable}" if preset.url_variable else ""
     raise ConfigError(f"{name} has no address. Set `base_url` under [providers.{name}] in {config_file()}{variable}.")
 

@@ -4,7 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -16,10 +16,12 @@ from noircode.providers.dialect import Dialect
 from noircode.providers.network import Network, network_for
 from noircode.providers.prices import Price, cost_of
 from noircode.providers.reply import Refusal, Reply
-from noircode.providers.service import Service, Watch
+from noircode.providers.service import Service
 from noircode.providers.tools import portable_name
+from noircode.providers.watch import Watch
 from noircode.providers.wire import decode
 from noircode.runtime.model import (
+    Arguments,
     Call,
     Finish,
     ModelError,
@@ -77,7 +79,7 @@ class Adapter(ABC):
     def _body(self, request: ModelRequest) -> Json: ...
 
     @abstractmethod
-    def _reply(self) -> Reply: ...
+    def _reply(self, request: ModelRequest) -> Reply: ...
 
     def _credentials(self) -> dict[str, str]:
         if not self.api_key:
@@ -121,7 +123,7 @@ class Adapter(ABC):
                     raise
 
     async def _attempt(self, request: ModelRequest) -> AsyncGenerator[Part, None]:
-        reply, body = self._reply(), _merged(self._body(request), self.body)
+        reply, body = self._reply(request), _merged(self._body(request), self.body)
         header, session = self.dialect.session_header, request.cache_key
         headers = {header: session} if header and session else {}
         for _ in range(MAX_CONTINUATIONS):
@@ -142,16 +144,18 @@ class Adapter(ABC):
             body, reply.continuation = body | reply.continuation, None
         if not reply.reason:
             raise ModelError("transient", f"The reply from {self.provider} was cut off before its end.")
-        reply.settle()
-        for part in reply.take():
+        with self._reading(reply):
+            reply.settle()
+            rest = reply.take()
+        for part in rest:
             yield part
         if reply.cost is None and reply.tokens:
             reply.cost = cost_of(reply.tokens, self.prices)
-        reason = "tool-calls" if reply.reason == "stop" and reply.calls else reply.reason
+        reason = "tool-calls" if reply.reason == "stop" and Arguments in reply.kinds.values() else reply.reason
         yield Finish(reason, reply.tokens or count_tokens(), reply.cost)
 
     def _parts(self, reply: Reply, frames: list[Frame]) -> list[Part]:
-        try:
+        with self._reading(reply):
             for data, _ in frames:
                 if reply.ended:
                     break
@@ -160,6 +164,12 @@ class Adapter(ABC):
                 elif data:
                     reply.read(decode(data))
             return reply.take()
+
+    @contextmanager
+    def _reading(self, reply: Reply) -> Iterator[None]:
+        """Events are read without validation, for speed, so a wrong shape shows as one of these errors."""
+        try:
+            yield
         except Refusal as refusal:
             reply.reason = None
             raise self.service.failure(refusal.body) from None

@@ -37,7 +37,7 @@ class Anthropic(Adapter):
     def _path(self) -> str:
         return "messages"
 
-    def _reply(self) -> Reply:
+    def _reply(self, request: ModelRequest) -> Reply:
         return MessagesReply()
 
     def _body(self, request: ModelRequest) -> Json:
@@ -190,7 +190,7 @@ class MessagesReply(Reply):
                 self.write(Reasoning, block, delta["thinking"])
             case "signature_delta":
                 self._signatures[block] += delta["signature"]
-            case "input_json_delta" if delta["partial_json"] and block in self.calls:
+            case "input_json_delta" if delta["partial_json"] and self.kinds.get(block) is Arguments:
                 self._inputs.pop(block, None)
                 self.write(Arguments, block, delta["partial_json"])
 

@@ -37,6 +37,8 @@ def entries(provider_name: str, wanted: list[str] | None) -> Iterator[list[Any]]
 def _is_offered(provider: str, model: types.ModelInfo) -> bool:
     if model.deprecated or not model.context_window or NOT_FOR_CODING.search(model.id):
         return False
+    if not model.is_match(model.id.lower()):  # the id of a family, which is no model's name
+        return False
     # Google's list includes what only Vertex serves, and OpenRouter's has short aliases.
     return {"google": model.id.startswith("gemini"), "openrouter": "/" in model.id}.get(provider, True)
 

@@ -30,7 +30,7 @@ class OpenAIChat(Adapter):
     def _path(self) -> str:
         return "chat/completions"
 
-    def _reply(self) -> Reply:
+    def _reply(self, request: ModelRequest) -> Reply:
         return ChatReply(self.dialect)
 
     def _body(self, request: ModelRequest) -> Json:
@@ -105,6 +105,10 @@ class OpenAIChat(Adapter):
             return self._speak(ask_for_usage=False)
         if re.search(r"roles must alternate|role 'user' after role 'tool'", complaint):
             return self._speak(alternate_roles=True)
+        if re.search(r"reasoning_content.{0,40}(passed back|missing)|Missing .reasoning_content", complaint):
+            return self._speak(always_echo_reasoning=True)
+        if re.search(r"'reasoning(_content)?' is unsupported", complaint):
+            return self._speak(echo_reasoning=False)
         return super()._mend(complaint, request)
 
 
@@ -124,6 +128,8 @@ class _Call:
     extra: Json | None = None
 
     def is_whole(self) -> bool:
+        if not self.arguments or self.arguments[-1].rstrip()[-1:] not in ("}", ""):
+            return False
         try:
             return isinstance(decode("".join(self.arguments).encode()), dict)
         except ValueError:
@@ -207,9 +213,11 @@ class ChatReply(Reply):
         text = text if isinstance(text, str) else "" if text is None else encode(text).decode()
         call = self._continued(piece.get("index"), id, name, text)
         if call is None:
+            if self._calls and not (id or name) and piece.get("index") == self._calls[-1].index:
+                name = self._calls[-1].name  # its opening piece looked like a repeat
             call = _Call(FIRST_CALL + len(self._calls), piece.get("index"))
             self._calls.append(call)
-        elif name and text == "".join(call.arguments) and call.is_whole():
+        elif text.startswith("{") and call.is_whole() and text == "".join(call.arguments):
             text = ""  # sent again, whole
         call.id, call.extra = call.id or id, piece.get("extra_content") or call.extra
         if name and not call.name:
@@ -230,7 +238,7 @@ class ChatReply(Reply):
             return None if name or not text or call.is_whole() else call
         if name and call.name and name != call.name and call.is_whole():
             return None
-        opens_another = name and text.lstrip().startswith("{") and call.is_whole()
+        opens_another = text.lstrip().startswith("{") and call.is_whole()
         return None if opens_another and text != "".join(call.arguments) else call
 
     def _begin(self, call: _Call, name: str) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 LIST_SECONDS = 3
 CHECK_SECONDS = 20
-LOAD_SECONDS = 300
+LOAD_SECONDS = 180
 CONTEXT_FIELDS = (
     "n_ctx",  # llama.cpp, under `meta`
     "max_model_len",  # vLLM
@@ -34,16 +34,25 @@ async def _service(account: Account) -> AsyncIterator["Service"]:
         await service.close()
 
 
-async def check_key(account: Account) -> None:
-    """Raises `ModelError`. Costs nothing."""
+async def check_key(account: Account) -> bool:
+    """Raises `ModelError` if it is refused or the provider is out of reach. False if there is no telling."""
     async with _service(account) as service:
-        await service.json(account.preset.check_path or "models", seconds=CHECK_SECONDS)
+        try:
+            await service.json(account.preset.check_path or "models", seconds=CHECK_SECONDS)
+        except ModelError as error:
+            # A gateway may list no models, and a restricted key may not be allowed to see them.
+            if error.kind == "quota" or error.status in (404, 405) or "Missing scopes" in error.message:
+                return False
+            raise
+    return True
 
 
 async def served_models(account: Account) -> dict[str, int | None]:
     """Context sizes by model, those in memory first. Empty if the server does not answer as one of models."""
     async with _service(account) as service:
         rows = await _rows(service, "models")
+        if account.preset.local:  # anything may be listening on a usual port
+            rows = [row for row in rows if row.get("object") == "model"]
         sizes = {_id(row): _context(row) for row in rows if "embed" not in _id(row)}
         owners = {row.get("owned_by") for row in rows if isinstance(row.get("owned_by"), str)}
         loaded: dict[str, int | None] = {}

@@ -33,7 +33,7 @@ class Gemini(Adapter):
     def _path(self) -> str:
         return f"models/{quote(self.model.removeprefix('models/'), safe='')}:streamGenerateContent?alt=sse"
 
-    def _reply(self) -> Reply:
+    def _reply(self, request: ModelRequest) -> Reply:
         return GeminiReply()
 
     def _body(self, request: ModelRequest) -> Json:

@@ -11,7 +11,7 @@ DAY = 86_400
 
 
 class Price(NamedTuple):
-    """USD per million tokens, and when that holds. In a list, the last one that holds wins."""
+    """USD per million tokens, and when that holds."""
 
     input: float
     output: float
@@ -27,11 +27,19 @@ class Price(NamedTuple):
         return moment >= self.since and (moment - self.opens) % DAY < length
 
 
+def in_force(prices: Sequence[Price], moment: float | None = None) -> list[Price]:
+    """The tiers of the last card that holds. A card is a price for any prompt, then those for longer ones."""
+    card: list[Price] = []
+    for price in prices:
+        if price.holds_at(time.time() if moment is None else moment):
+            card = [*card, price] if price.above else [price]
+    return card
+
+
 def cost_of(tokens: Tokens, prices: Sequence[Price], moment: float | None = None) -> float | None:
     fresh, output, reasoning, read, write = token_counts(tokens)
-    moment = time.time() if moment is None else moment
-    for price in reversed(prices):
-        if price.holds_at(moment) and (not price.above or fresh + read + write > price.above):
+    for price in reversed(in_force(prices, moment)):
+        if not price.above or fresh + read + write > price.above:
             prompt = fresh * price.input + read * price.cache_read + write * price.cache_write
             return (prompt + (output + reasoning) * price.output) / 1e6
     return None

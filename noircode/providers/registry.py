@@ -5,22 +5,22 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from noircode.config.paths import config_file
 from noircode.config.providers import ModelSettings
 from noircode.config.schema import Config
 from noircode.config.section import ConfigError
 from noircode.protocol.messages import ModelRef
+from noircode.protocol.models import parse_model
 from noircode.providers.account import Account, find_account, provider_names, settings_of
 from noircode.providers.catalogue import Catalogue, Entry
 from noircode.providers.discovery import loaded_context, served_models
-from noircode.providers.families import family_of
 from noircode.providers.keys import stored_keys
 from noircode.providers.network import SHORTEST_KEY, is_nearby, secret_headers
+from noircode.providers.offers import Offer, make_offer
 from noircode.providers.presets import KEY_VARIABLES
-from noircode.providers.prices import Price
-from noircode.runtime.model import Model, ModelInfo
+from noircode.runtime.model import Model
 
 if TYPE_CHECKING:
     from noircode.providers.adapter import Adapter
@@ -28,9 +28,6 @@ if TYPE_CHECKING:
 Factory = Callable[[ModelRef], Model]
 
 RECHECK_SECONDS = 30  # a local server may have been restarted with another context size
-LOCAL_CONTEXT = 32_768
-LOCAL_OUTPUT = 32_768
-FREE = (Price(0, 0, 0, 0),)
 NO_MODEL = """No model is set up. Do one of these:
   - Run `noircode auth login` and paste an API key.
   - Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY.
@@ -42,58 +39,42 @@ NO_MODEL = """No model is set up. Do one of these:
 """
 
 
-class Offer(NamedTuple):
-    """A model that can be chosen, with the user's overrides applied."""
-
-    provider: str
-    id: str
-    name: str
-    context: int
-    output: int
-    efforts: tuple[str, ...]
-    images: bool
-    prices: tuple[Price, ...]
-
-
-def parse_ref(text: str) -> ModelRef:
-    """From `provider/model`, or `provider/model#effort`."""
-    name, _, variant = text.strip().partition("#")
-    provider, _, id = name.partition("/")
-    if not provider or not id:
-        raise ConfigError(f"The model {text!r} must be written provider/model. `noircode models` lists them.")
-    ref: ModelRef = {"providerID": provider, "id": id}
-    if variant:
-        ref["variant"] = variant
-    return ref
-
-
 class Providers:
     def __init__(self) -> None:
         self._catalogue = Catalogue()
         self._factories: dict[str, Factory] = {}
         self._plugged: dict[tuple[str, str, str | None], Model] = {}
+        self._replaced: list[Model] = []  # by a reloaded plugin; a step may still be using one
         self._adapters: dict[tuple[Account, Offer, str | None, str], Adapter] = {}
         self._contexts: dict[tuple[Account, str], tuple[float, int | None]] = {}
 
     def register(self, name: str, factory: Factory) -> None:
         """`factory` is called once for each model of this provider that is used."""
+        if self._factories.get(name) != factory:
+            self._replaced += [self._plugged.pop(key) for key in list(self._plugged) if key[0] == name]
         self._factories[name] = factory
 
     async def default(self, config: Config, environment: Mapping[str, str]) -> ModelRef:
         if config.model:
-            return parse_ref(config.model)
-        accounts = self._accounts(config, environment)
+            try:
+                return parse_model(config.model)
+            except ValueError as error:
+                raise ConfigError(f"The setting `model` is wrong. {error}") from None
+        # The user's own providers never give way to a vendor whose key happens to be exported.
+        chosen = [name for name, settings in config.providers.items() if settings.models or settings.base_url]
+        for name in chosen:
+            for id in config.providers[name].models:
+                return {"providerID": name, "id": id}
+        accounts = [find_account(name, config, environment) for name in chosen if name not in self._factories]
+        accounts = accounts or self._accounts(config, environment)
         for account in accounts:
-            if id := next(iter(settings_of(account.name, config).models), account.preset.model):
-                return {"providerID": account.name, "id": id}
-            if account.name in config.providers and account.name != "azure":
-                for id in await served_models(account):
-                    return {"providerID": account.name, "id": id}
-        local = [account for account in accounts if account.preset.local]
-        for account, served in zip(local, await asyncio.gather(*map(served_models, local)), strict=True):
+            if account.preset.model:
+                return {"providerID": account.name, "id": account.preset.model}
+        asked = [account for account in accounts if not account.preset.catalogue]
+        for account, served in zip(asked, await asyncio.gather(*map(served_models, asked)), strict=True):
             for id in served:
                 return {"providerID": account.name, "id": id}
-        for name in (*config.providers, *(account.name for account in accounts if account.key)):
+        for name in (*chosen, *config.providers, *(account.name for account in accounts if account.key)):
             if name not in self._factories:
                 find_account(name, config, environment)  # says what it lacks
             advice = f'Check that it is running, or set `model = "{name}/NAME"` in {config_file()}.'
@@ -153,8 +134,8 @@ class Providers:
         return {label: key for label, value in found.items() if len(key := value.strip()) >= SHORTEST_KEY}
 
     async def close(self) -> None:
-        models = [*self._adapters.values(), *self._plugged.values()]
-        self._adapters, self._plugged = {}, {}
+        models = [*self._adapters.values(), *self._plugged.values(), *self._replaced]
+        self._adapters, self._plugged, self._replaced = {}, {}, []
         for model in models:
             if close := getattr(model, "close", None):
                 await close()
@@ -162,7 +143,6 @@ class Providers:
     def _accounts(self, config: Config, environment: Mapping[str, str]) -> list[Account]:
         """Those that may be called: not the local servers that nobody asked for, when offline."""
         offline = any(env.get("NOIRCODE_OFFLINE", "0") not in ("", "0") for env in (environment, os.environ))
-        stored_keys()  # a damaged file is an error, not a lack of keys
         accounts = []
         for name in provider_names(config):
             if name not in self._factories:
@@ -183,7 +163,8 @@ class Providers:
         if (source := _catalogue_name(account)) and (missing := [id for id in ids if id not in known]):
             known |= {entry.id: entry for entry in await self._catalogue.entries(source, missing)}
         return [
-            _offer(account, id, _model_settings(account.name, id, config), known.get(id), served.get(id)) for id in ids
+            make_offer(account, id, _model_settings(account.name, id, config), known.get(id), served.get(id))
+            for id in ids
         ]
 
     async def _describe(self, account: Account, id: str, settings: ModelSettings, load: bool = True) -> Offer:
@@ -192,7 +173,7 @@ class Providers:
             entry = await self._catalogue.find(source, id)
         if not (settings.context or (entry and entry.context)):
             served = await self._context(account, id) if load else (await served_models(account)).get(id)
-        return _offer(account, id, settings, entry, served)
+        return make_offer(account, id, settings, entry, served)
 
     async def _context(self, account: Account, id: str) -> int | None:
         expires, size = self._contexts.get((account, id), (0, None))
@@ -209,15 +190,3 @@ def _model_settings(provider: str, id: str, config: Config) -> ModelSettings:
 
 def _catalogue_name(account: Account) -> str | None:
     return account.preset.catalogue or (None if is_nearby(account.base_url) else account.base_url)
-
-
-def _offer(account: Account, id: str, settings: ModelSettings, entry: Entry | None, served: int | None) -> Offer:
-    family, entry, local = family_of(id), entry or Entry(id, id), account.preset.local
-    context = settings.context or entry.context or served or (LOCAL_CONTEXT if local else ModelInfo.context)
-    output = settings.output or min(LOCAL_OUTPUT if local else family.output, max(context // 4, 1))
-    prices = FREE if local and not id.endswith("cloud") else entry.prices
-    if cost := settings.cost:
-        read, write = (cost.input if rate is None else rate for rate in (cost.cache_read, cost.cache_write))
-        prices = (Price(cost.input, cost.output, read, write),)
-    images = family.images if settings.images is None else settings.images
-    return Offer(account.name, id, entry.name, context, output, family.efforts, images, prices)

@@ -25,7 +25,7 @@ class Reply(ABC):
         self.tokens: Tokens | None = None
         self.cost: float | None = None
         self.continuation: Json | None = None  # fields with which to ask for the rest
-        self.calls: set[int] = set()  # their blocks
+        self.kinds: dict[int, Delta] = {}  # of the blocks that have begun
         self._parts: list[Part] = []
         self._run: tuple[Delta, int] | None = None
         self._pieces: list[str] = []
@@ -43,6 +43,8 @@ class Reply(ABC):
     def write(self, kind: Delta, block: int, text: str) -> None:
         if self._run != (kind, block):
             self._flush()
+            if self.kinds.setdefault(block, Text if kind is Arguments else kind) is not kind:
+                raise ValueError("a delta does not suit its block")
             self._run = kind, block
         self._pieces.append(text)
 
@@ -50,7 +52,9 @@ class Reply(ABC):
         self._flush()
         self._parts.append(part)
         if isinstance(part, Call):
-            self.calls.add(part.block)
+            if part.block in self.kinds:
+                raise ValueError("a block began twice")
+            self.kinds[part.block] = Arguments
 
     def take(self) -> list[Part]:
         self._flush()

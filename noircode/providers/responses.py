@@ -29,11 +29,14 @@ class OpenAIResponses(Adapter):
     def _path(self) -> str:
         return "responses"
 
-    def _reply(self) -> Reply:
-        return ResponsesReply()
+    def _reply(self, request: ModelRequest) -> Reply:
+        return ResponsesReply(self._max_output(request))
+
+    def _max_output(self, request: ModelRequest) -> int:
+        return max(super()._max_output(request), LEAST_OUTPUT)
 
     def _body(self, request: ModelRequest) -> Json:
-        limit = max(self._max_output(request), LEAST_OUTPUT)
+        limit = self._max_output(request)
         body: Json = {"model": self.model, "stream": True, "store": False, "max_output_tokens": limit}
         if request.cache_key:
             body["prompt_cache_key"] = request.cache_key[-MAX_ID:]
@@ -106,8 +109,9 @@ def _replayable(block: Block) -> bool:
 
 
 class ResponsesReply(Reply):
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
         super().__init__()
+        self._limit = limit
         self._items: list[Json] = []  # by block
         self._blocks: dict[int | str, int] = {}  # by index and by id: llama.cpp sends no index
         self._streamed: set[int] = set()
@@ -168,6 +172,7 @@ class ResponsesReply(Reply):
             if (secret := item.get("encrypted_content")) and (block := self._find(item.get("id"))) is not None:
                 self._items[block]["encrypted_content"] = self._items[block].get("encrypted_content") or secret
         if usage := response.get("usage"):
+            whole = whole and count(usage, "output_tokens") != self._limit  # llama.cpp says `completed` regardless
             self.tokens = split_totals(
                 count(usage, "input_tokens"),
                 count(usage, "output_tokens"),

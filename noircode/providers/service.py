@@ -15,7 +15,8 @@ from noircode.protocol.messages import Json
 from noircode.protocol.sse import EventTooLarge, Frame, SseDecoder
 from noircode.providers.errors import classify
 from noircode.providers.network import SHORTEST_KEY, Network, secret_headers
-from noircode.providers.transport import DirectTransport
+from noircode.providers.transport import CONNECT_SECONDS, DirectTransport
+from noircode.providers.watch import Watch
 from noircode.providers.wire import decode, encode
 from noircode.runtime.model import ModelError
 
@@ -25,7 +26,7 @@ ERROR_BODY_SECONDS = 10
 
 
 @cache
-def _tls(authorities: tuple[str, ...]) -> ssl.SSLContext:
+def tls_context(authorities: tuple[str, ...]) -> ssl.SSLContext:
     context = httpx.create_ssl_context(trust_env=False)
     context.load_default_certs()
     for name in authorities:
@@ -48,38 +49,38 @@ class Service:
 
     async def json(self, path: str, body: Json | None = None, *, seconds: float) -> Any:
         """GET, or POST if there is a body."""
-        async with self._request(path, body, {}, seconds) as response, asyncio.timeout(seconds):
-            data = await _read(response, MAX_JSON_BYTES)
         try:
-            return decode(data)
+            async with asyncio.timeout(seconds), self._request(path, body, {}, seconds) as response:
+                return decode(await _read(response, MAX_JSON_BYTES))
+        except TimeoutError:
+            raise ModelError("transient", f"{self.name} did not answer within {seconds:g} s.") from None
         except (ValueError, RecursionError):
             raise ModelError("invalid", f"{self.name} did not answer in JSON. Check its `base_url`.") from None
 
     async def events(
-        self, path: str, body: Json, headers: Mapping[str, str], watch: "Watch"
+        self, path: str, body: Json, headers: Mapping[str, str], watch: Watch
     ) -> AsyncGenerator[list[Frame], None]:
         """The server-sent events of each network read."""
         decoder, opening, any_event = SseDecoder(), b"", False
-        async with (
-            self._request(path, body, headers, watch.seconds_left()) as response,
-            aclosing(_chunks(response)) as chunks,
-        ):
-            while True:
-                try:
-                    async with asyncio.timeout(watch.seconds_left()):
-                        chunk = await anext(chunks, None)
-                except TimeoutError:
-                    raise self._stalled(watch) from None
-                if frames := decoder.feed(b"\n\n" if chunk is None else chunk):
-                    any_event = True
-                    watch.saw_event()
-                    yield frames
-                if chunk is None:
-                    break
-                watch.saw_bytes()
-                if not any_event:
-                    opening = (opening + chunk)[:MAX_ERROR_BYTES].lstrip()
-        if not any_event and opening.startswith((b"{", b"[", b"<")):
+        try:
+            async with (
+                self._request(path, body, headers, watch.seconds_left()) as response,
+                aclosing(_chunks(response)) as chunks,
+            ):
+                while chunk := await watch.next(chunks):
+                    if frames := decoder.feed(chunk):
+                        any_event = True
+                        watch.saw_event()
+                        yield frames
+                    elif not any_event:
+                        opening = (opening + chunk)[:MAX_ERROR_BYTES].lstrip()
+        except TimeoutError:
+            raise self._stalled(watch) from None
+        except EventTooLarge as error:
+            raise ModelError("invalid", f"{self.name} sent too much at once: {error}.") from None
+        if frames := decoder.feed(b"\n\n"):  # some servers leave out the last blank line
+            yield frames
+        elif not any_event and opening.startswith((b"{", b"[", b"<")):
             if b'"error"' in opening:
                 raise self.failure(opening)
             raise ModelError("invalid", f"{self.name} did not stream its reply. Check its `base_url` and `api`.")
@@ -109,6 +110,7 @@ class Service:
             self._url(path),
             headers={**headers, **self._headers},
             content=None if body is None else encode(body),
+            extensions={"timeout": {"connect": CONNECT_SECONDS}},
         )
         try:
             async with asyncio.timeout(seconds):
@@ -121,11 +123,7 @@ class Service:
                             data = await _read(response, MAX_ERROR_BYTES)
                     raise self.failure(data, response.status_code, response.headers)
                 yield response
-        except TimeoutError:
-            raise ModelError("transient", f"{self.name} did not answer within {seconds:.3g} s.") from None
-        except EventTooLarge as error:
-            raise ModelError("invalid", f"{self.name} sent too much at once: {error}.") from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, ssl.SSLError) as error:
             raise self._unreachable(error) from None
 
     def _url(self, path: str) -> httpx.URL:
@@ -140,16 +138,16 @@ class Service:
         if self._transport is None:
             proxy = self._network.proxy
             plain = self._base.scheme == "http" and not proxy
-            tls = None if plain else await asyncio.to_thread(_tls, self._network.authorities)
+            tls = None if plain else await asyncio.to_thread(tls_context, self._network.authorities)
             self._transport = self._transport or (_through(proxy, tls) if proxy and tls else DirectTransport(tls))
         return self._transport
 
-    def _stalled(self, watch: "Watch") -> ModelError:
+    def _stalled(self, watch: Watch) -> ModelError:
         what, key = ("went silent", "idle") if watch.begun else ("did not begin its reply", "first_byte")
         advice = f"If the model is only slow, raise `providers.{self.name}.{key}_timeout_ms`."
         return ModelError("transient", f"{self.name} {what}. {advice}")
 
-    def _unreachable(self, error: httpx.HTTPError) -> ModelError:
+    def _unreachable(self, error: Exception) -> ModelError:
         where = f"{self.name} at {self._base.netloc.decode()}{' through the proxy' * bool(self._network.proxy)}"
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             advice = f"For a private authority, set SSL_CERT_FILE or `providers.{self.name}.ca_file`."
@@ -160,32 +158,6 @@ class Service:
             advice = "Check the network, and that the server is running."
             return ModelError("transient", f"Cannot reach {where}: {error}. {advice}")
         return ModelError("transient", f"The connection to {where} broke: {str(error) or 'no reason given'}.")
-
-
-class Watch:
-    """Says how long a stream may stay silent. Keep-alive comments put a stall off, but not for ever."""
-
-    def __init__(self, network: Network) -> None:
-        self.begun = False
-        self.patience: float | None = None  # once set, replaces the timeouts
-        self._first, self._idle = network.first_byte_timeout_ms / 1000, network.idle_timeout_ms / 1000
-        self._clock = asyncio.get_running_loop().time
-        self._last_bytes = self._last_event = self._clock()
-
-    def saw_bytes(self) -> None:
-        self._last_bytes = self._clock()
-
-    def saw_event(self) -> None:
-        self._last_event = self._clock()
-
-    def seconds_left(self) -> float:
-        if self.patience is not None:
-            deadline = self._last_event + self.patience
-        elif self.begun:
-            deadline = min(self._last_bytes + self._idle, self._last_event + max(self._first, self._idle))
-        else:
-            deadline = self._last_event + self._first
-        return deadline - self._clock()
 
 
 def _through(proxy: str, tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:
@@ -213,3 +185,6 @@ async def _read(response: httpx.Response, limit: int) -> bytes:
             if len(data) > limit:
                 break
     return bytes(data)
+
+
+_tls = tls_context

@@ -12,6 +12,7 @@ from typing import cast
 import httptools
 import httpx
 
+CONNECT_SECONDS = 30
 KEEP_ALIVE_SECONDS = 60
 MAX_HEAD_BYTES = 2**20
 PAUSE_AT_BYTES = 2**20
@@ -130,7 +131,7 @@ class _Body(httpx.AsyncByteStream):
 
 
 class DirectTransport(httpx.AsyncBaseTransport):
-    """Keeps connections alive. Timeouts are the caller's: cancel the call."""
+    """Keeps connections alive. Once connected, timeouts are the caller's: cancel the call."""
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self._tls = tls
@@ -155,15 +156,16 @@ class DirectTransport(httpx.AsyncBaseTransport):
     async def _connect(self, url: httpx.URL) -> _Connection:
         secure = url.scheme == "https"
         try:
-            _, connection = await asyncio.get_running_loop().create_connection(
-                _Connection,
-                url.raw_host.decode(),
-                url.port or (443 if secure else 80),
-                ssl=(self._tls or True) if secure else None,
-                happy_eyeballs_delay=0.25 if secure else None,
-            )
+            async with asyncio.timeout(CONNECT_SECONDS):
+                _, connection = await asyncio.get_running_loop().create_connection(
+                    _Connection,
+                    url.raw_host.decode(),
+                    url.port or (443 if secure else 80),
+                    ssl=(self._tls or True) if secure else None,
+                    happy_eyeballs_delay=0.25 if secure else None,
+                )
         except OSError as error:
-            raise httpx.ConnectError(str(error) or type(error).__name__) from error
+            raise httpx.ConnectError(str(error) or "no answer") from error
         return connection
 
     async def aclose(self) -> None:

@@ -1,0 +1,175 @@
+"""The models that can be chosen, and the keys that unlock them."""
+
+from pathlib import Path
+from typing import Annotated, NotRequired
+
+from pydantic import StringConstraints
+from typing_extensions import TypedDict
+
+from noircode.agent.environments import Environment
+from noircode.agent.errors import Invalid, NotFound
+from noircode.config.schema import Config
+from noircode.config.section import ConfigError
+from noircode.providers.account import find_account, find_key, key_variables, preset_of, provider_names
+from noircode.providers.discovery import check_key
+from noircode.providers.keys import store_key, stored_keys
+from noircode.providers.offers import Offer
+from noircode.providers.prices import Price, in_force
+from noircode.runtime.model import ModelError
+from noircode.server.routing import Routes
+from noircode.server.state import App
+
+routes = Routes()
+
+
+class ModelLimit(TypedDict):
+    context: int
+    output: int
+
+
+class ModelVariant(TypedDict):
+    id: str
+
+
+class CostTier(TypedDict):
+    type: str
+    size: int
+
+
+class CacheCost(TypedDict):
+    read: float
+    write: float
+
+
+class ModelCost(TypedDict):
+    """USD per million tokens. With `tier`, for prompts above that size."""
+
+    input: float
+    output: float
+    cache: CacheCost
+    tier: NotRequired[CostTier]
+
+
+class ModelCapabilities(TypedDict):
+    tools: bool
+    input: list[str]
+    output: list[str]
+
+
+class ModelInfo(TypedDict):
+    id: str
+    modelID: str
+    providerID: str
+    name: str
+    limit: ModelLimit
+    variants: list[ModelVariant]
+    cost: list[ModelCost]
+    capabilities: ModelCapabilities
+    enabled: bool
+
+
+class ProviderInfo(TypedDict):
+    id: str
+    name: str
+    local: bool
+    keySource: str | None
+    keyVariables: list[str]
+    keysPage: str | None
+    defaultModel: str | None
+
+
+class KeyBody(TypedDict):
+    key: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16_384)]
+    check: NotRequired[bool]
+
+
+class StoredKey(TypedDict):
+    provider: ProviderInfo
+    checked: bool
+
+
+async def _setting(app: App, location: Path) -> tuple[Config, Environment]:
+    return (await app.coder.extensions.setup(location)).settings.config, app.coder.environments.at(location)
+
+
+def _cost(price: Price) -> ModelCost:
+    cache: CacheCost = {"read": price.cache_read, "write": price.cache_write}
+    cost: ModelCost = {"input": price.input, "output": price.output, "cache": cache}
+    if price.above:
+        cost["tier"] = {"type": "context", "size": price.above}
+    return cost
+
+
+def _model(offer: Offer) -> ModelInfo:
+    return {
+        "id": offer.id,
+        "modelID": offer.id,
+        "providerID": offer.provider,
+        "name": offer.name,
+        "limit": {"context": offer.context, "output": offer.output},
+        "variants": [{"id": effort} for effort in offer.efforts],
+        "cost": [_cost(price) for price in in_force(offer.prices)],
+        "capabilities": {"tools": True, "input": ["text", "image"] if offer.images else ["text"], "output": ["text"]},
+        "enabled": True,
+    }
+
+
+def _provider(name: str, config: Config, environment: Environment) -> ProviderInfo:
+    preset, found = preset_of(name), find_key(name, config, environment)
+    return {
+        "id": name,
+        "name": preset.title,
+        "local": preset.local,
+        "keySource": found[1] if found else None,
+        "keyVariables": list(key_variables(name, config)),
+        "keysPage": preset.keys_page,
+        "defaultModel": preset.model,
+    }
+
+
+@routes.get("/api/model")
+async def list_models(app: App, location: Path) -> list[ModelInfo]:
+    """Of every provider that is ready for use. `variants` are reasoning efforts; an empty `cost` is unknown."""
+    return [_model(offer) for offer in await app.coder.providers.offers(*await _setting(app, location))]
+
+
+@routes.get("/api/model/default")
+async def default_model(app: App, location: Path) -> ModelInfo | None:
+    """What a new session would use; null when no model is set up."""
+    providers, (config, environment) = app.coder.providers, await _setting(app, location)
+    try:
+        return _model(await providers.describe(await providers.default(config, environment), config, environment))
+    except ConfigError:
+        return None
+
+
+@routes.get("/api/provider")
+async def list_providers(app: App, location: Path) -> list[ProviderInfo]:
+    """`keySource` is `config`, `stored`, the name of a variable, or null. Keys are never sent."""
+    config, environment = await _setting(app, location)
+    return [_provider(name, config, environment) for name in provider_names(config)]
+
+
+@routes.put("/api/provider/{providerID}/key")
+async def log_in(app: App, location: Path, providerID: str, body: KeyBody) -> StoredKey:
+    """Try the key, unless `check` is false, and store it. A refused key is a 400, and the old one stays."""
+    config, environment = await _setting(app, location)
+    if not all("!" <= character <= "~" for character in body["key"]):
+        raise Invalid("That is not a key: it has a space or a character that no key has. Copy it again.")
+    account = find_account(providerID, config, environment, body["key"])
+    try:
+        checked = body.get("check", True) and await check_key(account)
+    except ModelError as error:
+        raise Invalid(f"The key was not stored. {error}") from None
+    store_key(providerID, body["key"])
+    return {"provider": _provider(providerID, config, environment), "checked": checked}
+
+
+@routes.delete("/api/provider/{providerID}/key")
+async def log_out(app: App, location: Path, providerID: str) -> ProviderInfo:
+    """Forget the stored key. `keySource` in the reply says whether another one remains."""
+    config, environment = await _setting(app, location)
+    if providerID not in stored_keys():
+        raise NotFound(f"No key is stored for {providerID!r}. `noircode auth list` shows where each key comes from.")
+    store_key(providerID, None)
+    return _provider(providerID, config, environment)
