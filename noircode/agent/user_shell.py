@@ -12,21 +12,12 @@ CUT_OFF = "The server stopped while this command was running, so its outcome is 
 async def run_user_shell(turn: Turn, scope: Scope) -> None:
     id, command = turn.item["id"], turn.item["payload"]["command"]
     if turn.progress.get("shell"):
-        _close_message(turn, id)
-        return
+        message = turn.transcript.by_id.get(id)
+        if message and "completed" in message["time"]:
+            return
+        raise TurnFailed(CUT_OFF, "unknown")
     turn.progress["shell"] = "started"
     await turn.commit(lambda changes: turn.store.commit(changes, turn.job))
     context = ToolContext(turn, id, id, scope)
     async with scope.shells.run(context, command, scope.location, "full", {"messageID": id}) as job:
         await job.finish(MAX_TIMEOUT, context.progress)
-
-
-def _close_message(turn: Turn, id: str) -> None:
-    """On a replay. It may have ended in good order just before the crash."""
-    message = turn.transcript.by_id.get(id)
-    if message is None or message["type"] != "shell":
-        raise TurnFailed(CUT_OFF, "unknown")
-    if message["status"] == "running":
-        shell = {"id": message["shellID"], "command": message["command"], "status": "killed"}
-        output = {"output": CUT_OFF, "cursor": 0, "size": 0, "truncated": False}
-        turn.emit("session.shell.ended", shell=shell | {"metadata": {"messageID": id}}, output=output)

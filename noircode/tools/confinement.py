@@ -33,6 +33,7 @@ _SOCKET_VARIABLES = (
 
 _IN_TEMP = re.compile(r"(?<![\w.])/tmp/[\w./-]+")
 _UNWRITABLE = re.compile(r"Read-only file system|EROFS|Device or resource busy|readonly database")
+_QUIET_WRITER = re.compile(r"\bgit stash\b")  # it fails without a word
 _OFFLINE = re.compile(
     r"Network is unreachable|ENETUNREACH|Could not resolve|name resolution|EAI_AGAIN|ENOTFOUND|dns error"
     r"|Name or service not known|nodename nor servname|Failed to connect|Connection refused|ECONNREFUSED"
@@ -92,7 +93,7 @@ def explain(scope: Scope, job: Job, output: str) -> str | None:
     if job.access == "full":
         missed = job.exit and "/tmp/" in job.command and "No such file" in output
         return f"Sandbox: the /tmp of confined commands is {private_temp(scope)} here." if missed else None
-    if _UNWRITABLE.search(output):
+    if _UNWRITABLE.search(output) or (job.exit and not output and _QUIET_WRITER.search(job.command)):
         if scope.guard.read_only:
             return "Sandbox: nothing but /tmp can be changed while planning."
         where = "/tmp, as the project is a home folder" if scope.guard.paths.too_wide else "the project and /tmp"

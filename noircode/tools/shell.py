@@ -85,6 +85,6 @@ def _remarks(job: Job, seconds: float, output: str) -> list[str]:
         remarks.append(f"[{state} job %{job.number}. {USAGE.format(job.number)}]")
         if not job.access:
             remarks.append('[Only sandboxed commands can reach it. To let the user in, use access="network".]')
-    if job.exit and "no such job" in output:
+    if "no such job" in output and "%" in job.command:
         remarks.append(f"[{USAGE.format('N')}]")
     return remarks

@@ -185,6 +185,7 @@ def test_git_and_project_config_are_read_only_at_any_depth(noir, tmp_path):
     assert writable(chat, *shut.split(), "file", "vendor/lib/file") == ["file", "vendor/lib/file"]
     unasked(chat, script(project, "mv .git moved; rm noircode.toml"))
     assert (project / ".git/HEAD").exists() and (project / "noircode.toml").exists()
+    assert 'access="full"' in unasked(chat, "git stash")[0]
     repository(project / "later")
     assert writable(chat, "later/.git/config") == []
 
@@ -205,6 +206,22 @@ def test_temp_and_cache_are_private_and_last(noir):
     assert unasked(chat, write, script(noir.project, f"cat {name} $XDG_CACHE_HOME/kept"))[1] == "one\ntwo"
     assert not os.path.exists(name) and not (noir.home.path / ".cache/kept").exists()
     assert "No such file" in unasked(noir.chat(), script(noir.project, f"cat {name}"))[0]
+
+
+def test_file_tools_and_commands_share_the_private_temp_folder(noir):
+    folder = f"/tmp/private-{os.urandom(4).hex()}"
+    write, read = Call("write", path=f"{folder}/in", content="shared\n"), Call("read", path=f"{folder}/out")
+    assert "shared" in unasked(noir.chat(), write, sh("cp in out", workdir=folder), read)[2]
+    assert not os.path.exists(folder)
+
+
+def test_undo_takes_back_what_a_confined_command_did(noir):
+    (noir.project / "draft").write_text("mine")
+    chat = noir.chat()
+    unasked(chat, script(noir.project, "rm draft; touch made"))
+    assert not (noir.project / "draft").exists()
+    chat.post("revert", "stage", messageID=chat.messages("user")[0]["id"])
+    assert (noir.project / "draft").read_text() == "mine" and not (noir.project / "made").exists()
 
 
 def test_the_model_is_told_when_it_looks_in_the_wrong_temp_folder(noir):
