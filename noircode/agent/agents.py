@@ -6,6 +6,7 @@ from typing import Literal
 
 from noircode.agent import prompts
 from noircode.agent.errors import Invalid
+from noircode.permissions.rules import matches
 from noircode.protocol.sessions import Rule
 
 
@@ -15,10 +16,16 @@ class AgentDefinition:
     description: str
     prompt: str
     mode: Literal["primary", "subagent", "all"] = "all"
-    tools: Sequence[str] | None = None  # all of them; a subagent does not inherit this
+    tools: Sequence[str] | None = None  # names or patterns, or all of them; a subagent does not inherit this
     permissions: Sequence[Rule] = ()
     read_only: bool = False  # binds its subagents too
-    model: str | None = None
+    model: str | None = None  # provider/model
+    without: Sequence[str] = ()  # tools that it lacks, whatever `tools` says
+    skills: Sequence[str] = ()  # active from the start
+
+    def offers(self, tool: str) -> bool:
+        chosen = self.tools is None or any(matches(pattern, tool) for pattern in self.tools)
+        return chosen and not any(matches(pattern, tool) for pattern in self.without)
 
 
 BUILT_IN = {
