@@ -19,7 +19,7 @@ from noircode.tools.scope import Context, Scope
 from noircode.tools.seen import last_seen
 from noircode.workspace.diff import FileDiff, file_diff
 from noircode.workspace.files import MAX_FILE_BYTES, digest, locked, read_file, real_path
-from noircode.workspace.journal import Change, apply_changes, recover
+from noircode.workspace.journal import Change, RollbackFailed, apply_changes, recover
 from noircode.workspace.lines import numbered
 
 DIFF_BYTES = 256_000  # of one call's diffs, as interfaces get them
@@ -77,7 +77,7 @@ async def _permitted_plan(request: Request, context: Context, real: Mapping[str,
     effects = {guard.read_effect(path) for path in existing}
     if "deny" in effects:
         guard.permit_paths(context, "read", existing)
-    plan = Plan(scope, real, {path: last_seen(context, path) for path in real.values()})
+    plan = Plan(scope, real, last_seen(context, {path for path in real.values() if os.path.exists(path)}))
 
     try:
         diffs = await asyncio.to_thread(_work_out, request, plan)
@@ -117,7 +117,8 @@ async def _apply(changes: list[Change]) -> None:
         await asyncio.shield(work)
     except OSError as error:
         path = error.filename if error.filename in {str(c.path) for c in changes} else changes[0].path
-        raise ToolError(f"The change to {path} failed and was taken back: {reason(error)}") from None
+        left = "Some files may be left changed" if isinstance(error, RollbackFailed) else "No file was changed"
+        raise ToolError(f"{path} could not be changed: {reason(error)} {left}.") from None
     except asyncio.CancelledError:
         await asyncio.gather(work, return_exceptions=True)  # the locks must outlast the thread
         raise
@@ -142,19 +143,24 @@ def _was_applied(note: Json) -> bool:
 
 def _report(plan: Plan, diffs: list[FileDiff]) -> Json:
     lines, seen, room = [], {}, SHOWN_LINES
-    for change, diff in zip(plan.changes, diffs, strict=True):
-        whole = change.path in plan.replaced or change.before is None
-        known = plan.seen[change.path]
-        verb = {"added": "Created", "deleted": "Deleted", "modified": "Changed"}[diff["status"]]
-        lines.append(f"{verb} {diff['file']} (+{diff['additions']} -{diff['deletions']}).")
-        if whole or known == digest(change.before):
-            seen[str(change.path)] = digest(change.after)
-        elif known:
-            lines.append("It also has other changes since you read it.")
-        if not whole and room:
+    changes = {change.path: change for change in plan.changes}
+    for (path, change), diff in zip(changes.items(), diffs, strict=True):
+        origin = changes.get(plan.moved.get(path, path), change)
+        known = plan.seen.get(origin.path)
+        # Changing a file does not show the model what others did to it.
+        current = path in plan.replaced or known == digest(origin.before)
+        seen[str(path)] = digest(change.after) if current else known
+        if origin is not change:
+            lines.append(f"Moved {_display(plan.scope, origin.path)} to {diff['file']}.")
+        elif change.after is not None or path not in plan.moved.values():
+            verb = {"added": "Created", "deleted": "Deleted", "modified": "Changed"}[diff["status"]]
+            lines.append(f"{verb} {diff['file']} (+{diff['additions']} -{diff['deletions']}).")
+        if diff["status"] == "modified" and path not in plan.replaced and room:
             shown = list(islice(_new_lines(diff["patch"]), room + 1))
             lines += shown if len(shown) <= room else [*shown[:room], "…"]
             room = max(room - len(shown), 0)
+        if known and not current and change.after is not None:
+            lines.append("It also has other changes since you read it.")
     return {"text": "\n".join(lines), "metadata": {"files": diffs, "seen": seen}}
 
 

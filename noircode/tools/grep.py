@@ -50,16 +50,24 @@ def _lines(hits: list[Hit], folder: Path, scope: Scope, permitted: bool) -> list
     """Hidden hits are not even counted: that would let patterns guess at a secret."""
     start = prefix(scope, folder)
     return [
-        f"{start}{path}:{hit.line}:{_excerpt(hit.text)}"
+        f"{start}{path}:{hit.line}:{_excerpt(hit)}"
         for path, group in groupby(sorted(hits), lambda hit: hit.path)
         if permitted or scope.guard.readable(folder / path)
         for hit in group
     ]
 
 
-def _excerpt(data: bytes) -> str:
+def _excerpt(hit: Hit) -> str:
+    """Of a long line, the part with the match."""
+    if hit.column > len(hit.text) + 1:
+        return f"[a long line; the match is near column {hit.column}]"
     try:
-        line = decode(data).raw
+        text = decode(hit.text)
     except BinaryError:
-        return "(binary)"
+        return "[binary]"
+    line = text.raw
+    if len(line) > WIDTH:
+        lead = len(hit.text[: hit.column].decode(text.encoding, "ignore")) - WIDTH // 6
+        if lead > WIDTH // 3:
+            line = f"…{line[len(shorten(line, lead)) :]}"
     return line if len(line) <= WIDTH else f"{shorten(line, WIDTH)}…"

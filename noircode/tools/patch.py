@@ -69,6 +69,7 @@ def _plan_operation(operation: Operation, plan: Plan) -> None:
             plan.put(target, data)
             plan.set_mode(target, mode)
         _remove(name, plan)
+        plan.moved[plan.real[target]] = plan.real[name]
 
 
 def _remove(name: str, plan: Plan) -> None:

@@ -18,7 +18,8 @@ class Plan:
 
     def __init__(self, scope: Scope, real: Mapping[str, Path], seen: Mapping[Path, str | None]) -> None:
         self.scope, self.real, self.seen = scope, real, seen
-        self.replaced: set[Path] = set()  # files whose old content is thrown away whole
+        self.replaced: set[Path] = set()  # files whose old content, if any, is thrown away whole
+        self.moved: dict[Path, Path] = {}  # where each moved file came from
         self._files: dict[Path, Change] = {}
 
     @property
@@ -53,13 +54,15 @@ class Plan:
             raise ValueError("That names a folder, not a file")
         self.content(name)
         # A rename would get past the file's own protection.
-        if data and path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        protected = path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK))
+        if protected and data is not None:
             raise PermissionError(errno.EACCES, "It is read-only")
         self._files[path] = replace(self._files[path], after=data)
 
     def create(self, name: str, text: str) -> None:
         self.scope.guard.refuse_masks("", text)
         self.put(name, text.encode())
+        self.replaced.add(self.real[name])
 
     def revise(self, name: str, locate: Callable[[str], Iterable[Span]]) -> None:
         """Change the spans that `locate` finds in the file's text, and no other byte."""

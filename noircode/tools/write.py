@@ -24,7 +24,7 @@ class WriteInput(Arguments):
             if not before:
                 plan.create(self.path, self.content)
                 return
-            if plan.seen[path] not in (None, digest(before)):
+            if plan.seen.get(path) not in (None, digest(before)):
                 raise ValueError("It has changed since you read it. Read it again, and keep those changes")
             text = self.content.removeprefix("\ufeff").replace("\r\n", "\n")
             try:

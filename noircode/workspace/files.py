@@ -91,8 +91,8 @@ def write_in_place(path: Path, data: bytes) -> None:
     """Overwrite first and cut after, so that a torn write is a head of the new and a tail of the old."""
     with open(path, "r+b") as file:
         file.write(data)
-        file.truncate()
         file.flush()
+        file.truncate()
         os.fsync(file.fileno())
 
 

@@ -32,6 +32,10 @@ class Change:
     mode: int | None = None  # by default the file's own
 
 
+class RollbackFailed(OSError):
+    """Some files are left changed. The record is kept, for `recover` to try again."""
+
+
 class _Entry(NamedTuple):
     path: str
     draft: str
@@ -74,7 +78,7 @@ def recover(journal: Path) -> None:
 
 
 def _settle(entries: list[_Entry]) -> None:
-    if any(_content(entry) != entry.after for entry in entries):
+    if any(_content(entry) != entry.after or os.path.lexists(entry.draft) for entry in entries):
         _roll_back(entries)
 
 
@@ -100,14 +104,10 @@ def _record(entries: list[_Entry], journal: Path) -> Iterator[BinaryIO]:
         try:
             yield record
         except OSError as error:
-            if not isinstance(error, _RollbackFailed):
+            if not isinstance(error, RollbackFailed):
                 path.unlink()
             raise
         path.unlink()
-
-
-class _RollbackFailed(OSError):
-    """The record is kept, for `recover` to try again."""
 
 
 def _stage(change: Change, entry: _Entry) -> bool:
@@ -146,7 +146,7 @@ def _roll_back(entries: list[_Entry]) -> None:
                 os.unlink(entry.draft)
             _restore(entry)
     except OSError as error:
-        raise _RollbackFailed(error.errno, f"{error.strerror}; some files may be changed", error.filename) from error
+        raise RollbackFailed(error.errno, error.strerror, error.filename) from error
     for folder in sorted({folder for entry in entries for folder in entry.folders}, reverse=True):
         with suppress(OSError):
             os.rmdir(folder)

@@ -1,6 +1,5 @@
 """Find the lines that a model quoted. Only whitespace at the ends of lines may differ."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from noircode.workspace.lines import numbered, shorten, split_lines
 
 _SHOWN_LINES = 24
+_WEIGHED_PLACES = 10_000
 
 
 class Mismatch(ValueError):
@@ -38,9 +38,12 @@ class Lines:
 
     def find(self, quoted: Sequence[str], start: int = 0, limit: int = 5) -> list[Match]:
         """The first matches from `start` on: exact ones, or else those that differ in whitespace."""
-        exact = (Match(at) for at in self._places(quoted, start) if self.has(quoted, at))
-        loose = (match for at in self._places(quoted, start) if (match := self._loosely(quoted, at)))
-        return list(islice(exact, limit)) or list(islice(loose, limit))
+        places = list(islice(self._places(quoted, start), _WEIGHED_PLACES))
+        exact = list(islice((Match(at) for at in places if self.has(quoted, at)), limit))
+        if len(places) == _WEIGHED_PLACES and len(exact) < 2:
+            raise Mismatch("The quoted lines are in too many places. Quote more around the one you mean.")
+        loose = (match for at in places if (match := self._loosely(quoted, at)))
+        return exact or list(islice(loose, limit))
 
     def has(self, quoted: Sequence[str], at: int) -> bool:
         return 0 <= at <= len(self.lines) - len(quoted) and all(
@@ -73,18 +76,21 @@ class Lines:
             index[line.strip()].append(at)
         return dict(index)
 
+    @cached_property
+    def _stripped(self) -> str:
+        return _bare(self.lines)
+
     def _places(self, quoted: Sequence[str], start: int) -> Iterator[int]:
-        """Where a match could start, going by the rarest line."""
-        found = [self._index.get(line.strip(), []) for line in quoted]
-        shift = min(range(len(found)), key=lambda i: len(found[i]))
-        places = found[shift]
-        return (places[i] - shift for i in range(bisect_left(places, start + shift), len(places)))
+        """Where the lines are the same but for the whitespace around them."""
+        wanted, at, done = _bare(quoted), 0, 0
+        found = self._stripped.find(wanted)
+        while found >= 0:
+            at += self._stripped.count("\n", done, found)
+            if at >= start:
+                yield at
+            done, found = found, self._stripped.find(wanted, found + 1)
 
     def _loosely(self, quoted: Sequence[str], at: int) -> Match | None:
-        if at + len(quoted) > len(self.lines):
-            return None
-        if any(self.lines[at + i].strip() != line.strip() for i, line in enumerate(quoted)):
-            return None
         pairs = [(_indentation(q), _indentation(self.lines[at + i])) for i, q in enumerate(quoted) if q.strip()]
         for indent in _conversions(*pairs[0]) if pairs else ():
             if all(indent(sent) == real for sent, real in pairs):
@@ -106,6 +112,10 @@ class Lines:
         choices = [line for line in self._index if len(wanted) <= 2 * len(line) <= 2000][:100_000]
         best = process.extractOne(wanted, choices, scorer=fuzz.partial_ratio, score_cutoff=55)
         return max(self._index[best[0]][0] - shift, 0) if best else None
+
+
+def _bare(lines: Sequence[str]) -> str:
+    return "\n".join(["", *(line.strip() for line in lines), ""])
 
 
 def _indentation(line: str) -> str:

@@ -18,7 +18,7 @@ from noircode.workspace.globs import Glob
 T = TypeVar("T")
 _RG = ["--no-config", "--no-messages", "--hidden", "--no-require-git", "--glob=!.git", "--null"]
 _PASSED = ("HOME", "XDG_CONFIG_HOME", "LANG", "LC_ALL", "LC_CTYPE")  # for global ignore rules, and Unicode
-_HIT = re.compile(rb"([^\0]+)\0(\d+)[:\0](.*)", re.DOTALL)
+_HIT = re.compile(rb"([^\0]+)\0(\d+)[:\0](\d+)[:\0](.*)", re.DOTALL)
 _RECORD_BYTES = 16_384  # of a longer record, only the start is kept
 
 
@@ -29,6 +29,7 @@ class SearchError(ValueError):
 class Hit(NamedTuple):
     path: str  # from the folder searched
     line: int
+    column: int  # the byte where the first match starts, from 1
     text: bytes
 
 
@@ -75,16 +76,17 @@ class Searcher:
         def take(record: bytes) -> Hit | None:
             if not (parts := _HIT.fullmatch(record)):
                 return None
-            hit = Hit(os.fsdecode(parts[1]).removeprefix("./"), int(parts[2]), parts[3].removesuffix(b"\r"))
+            path = os.fsdecode(parts[1]).removeprefix("./")
+            hit = Hit(path, int(parts[2]), int(parts[3]), parts[4].removesuffix(b"\r"))
             return hit if glob is None or glob.matches(hit.path) else None
 
         async with self._bounded(found):
             if rg := self._program("rg"):
-                options = ["--line-number", "--with-filename", "--no-heading", "--crlf", "--engine=auto"]
+                options = ["--column", "--with-filename", "--no-heading", "--crlf", "--engine=auto"]
                 command = [rg, *_RG, *options, *_types(glob), "-e", pattern, name]
                 await self._collect(command, folder, b"\n", take, found)
             else:
-                options = ["--no-index", "--no-color", "--no-column", "--no-full-name", "-nzIP"]
+                options = ["--no-index", "--no-color", "--column", "--no-full-name", "-nzIP"]
                 if name == ".":
                     scope = ["--exclude-standard", "--", *(f":(glob)**/{n}" for n in (glob.names if glob else ()))]
                 else:
