@@ -207,8 +207,8 @@ class Noir:
         body = {"location": {"directory": str(directory or self.project)}, "title": "Test", **fields}
         return Chat(self, self.api.post("/api/session", body)["id"])
 
-    def follow(self, session_id=None, after=None):
-        self._followed.append(Events(Feed(self.api, session_id, after)))
+    def follow(self, session_id=None, after=None, api=None):
+        self._followed.append(Events(Feed(api or self.api, session_id, after)))
         return self._followed[-1]
 
     def spawn(self, *arguments, env=None, **options):

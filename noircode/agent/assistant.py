@@ -12,10 +12,12 @@ from noircode.agent.agents import AgentDefinition, pick_agent
 from noircode.agent.budget import check_budget
 from noircode.agent.compaction import Compactor
 from noircode.agent.environments import Environment
-from noircode.agent.extensions import Setup
+from noircode.agent.extensions import Setup, extension_sections
 from noircode.agent.instructions import instruction_sections
+from noircode.agent.invocations import carry_out_commands
 from noircode.agent.lineage import ancestors_of
 from noircode.agent.repeats import check_repeats
+from noircode.agent.toolbox import Toolbox
 from noircode.protocol.sessions import InboxItem, Session, TurnOptions
 from noircode.runtime.assistant import Assistant, Step
 from noircode.runtime.history import in_context
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 
 
 class CodingAssistant(Assistant[Scope]):
+    tools: Toolbox
+
     def __init__(
         self, coder: Coder, turn: Turn, ancestors: list[Session], environment: Environment, setup: Setup
     ) -> None:
@@ -53,7 +57,7 @@ class CodingAssistant(Assistant[Scope]):
     async def refresh(self) -> None:
         """Follow changes of agent, rules and settings, which can come at any step."""
         coder, session = self._coder, self._turn.session
-        self._setup = setup = await coder.extensions.setup(self._location)
+        self._setup = setup = await coder.extensions.setup(self._location, mid_turn=True)
         lineage = [*self._ancestors, session]
         self.deps = Scope(
             session_id=session["id"],
@@ -68,8 +72,7 @@ class CodingAssistant(Assistant[Scope]):
             shells=coder.shells,
             subagents=coder.subagents,
         )
-        offered, chosen = await coder.extensions.tools(setup, self._location, self._environment), self._agent.tools
-        self.tools = {tool.name: tool for tool in offered if chosen is None or tool.name in chosen}
+        self.tools = coder.extensions.toolbox(setup, self._turn, self.deps, self._agent)
 
     async def model(self) -> Model:
         providers, config = self._coder.providers, self.deps.config
@@ -91,10 +94,12 @@ class CodingAssistant(Assistant[Scope]):
         check_repeats(turn)
         await self._check_budget()
         model = await self.model()
-        await self._state_instructions()
+        await carry_out_commands(turn, self, self._setup.skills)
+        await self.tools.pin()
+        self._state_instructions()
         compactor = self.compactor(model)
         if await compactor.when_full():
-            await self._state_instructions()
+            self._state_instructions()
         self.recording.prepare()
         context, window = in_context(turn.messages), compactor.window
         return Step(model, context, self._agent.name, window.room_for_reply(window.used(context)))
@@ -107,9 +112,9 @@ class CodingAssistant(Assistant[Scope]):
         unpriced = last["type"] == "assistant" and last.get("cost", 0) is None
         check_budget([*self._ancestors, turn.session], self.deps.config, self._options, unpriced)
 
-    async def _state_instructions(self) -> None:
+    def _state_instructions(self) -> None:
         turn = self._turn
-        added = await self._coder.extensions.sections(self._setup, turn)
+        added = extension_sections(self._setup, turn, self.tools)
         state_instructions(turn, instruction_sections(turn, self.deps, self._agent) | added)
 
     async def shrink(self, error: ModelError) -> bool:

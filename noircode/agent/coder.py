@@ -32,16 +32,18 @@ from noircode.tools.shells import Shells
 
 logger = logging.getLogger(__name__)
 STALE_MS = 10 * 60_000  # Work cut off for longer than this does not resume by itself.
+seen_secrets: dict[str, str] = {}  # the label of each, for the log to mask
 
 
 class Coder:
     subagents: Delegate  # set once there are sessions to start them in
 
     def __init__(self, data: Path, password: str) -> None:
-        self._data, self._password = data, password
+        self._data = data
+        self.secrets = {"service password": password}  # the server's own, by label
         self.environments = Environments()
         self.providers = Providers()
-        self.extensions = Extensions()
+        self.extensions = Extensions(self.providers)
         self.shells = Shells()
         self.undo = Undo(data / "snapshots")
 
@@ -86,7 +88,7 @@ class Coder:
         """After a restart, a turn that had its client's environment waits for it."""
         environment = self.environments.of(turn.item, root["id"])
         if environment is not None:
-            if turn.progress.pop("paused", None):
+            if turn.progress.pop("paused", None) or turn.job.attempts > 1:
                 turn.emit("session.metadata.updated", metadata={"paused": None})
             return environment
         if "paused" not in turn.progress:
@@ -107,6 +109,10 @@ class Coder:
         """For the last session of a lineage, which inherits the limits of those before it."""
         session, config = lineage[-1], setup.settings.config
         agents = [setup.agents.get(member["agent"]) for member in lineage]
+        search_key = config.web.api_key_env or "BRAVE_API_KEY"
+        secrets = {**self.providers.secrets(config, environment), search_key: environment.get(search_key, "")}
+        secrets |= self.secrets
+        seen_secrets.update((secret, label) for label, secret in secrets.items())
         return Guard(
             location=Path(session["location"]["directory"]),
             project=Path(session["project"]),
@@ -118,7 +124,7 @@ class Coder:
             session_rules=[rule for member in reversed(lineage) for rule in member["permissions"]],
             read_only=any(agent and agent.read_only for agent in agents),
             sandboxed=await self.shells.sandboxed(config),
-            secrets={**self.providers.secrets(config, environment), "service password": self._password},
+            secrets=secrets,
         )
 
     async def forget(self, session_id: str) -> None:

@@ -1,7 +1,6 @@
 """What clients can do to a session from outside its turns."""
 
 import asyncio
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -15,11 +14,12 @@ from noircode.agent.errors import Conflict, Invalid, NotFound
 from noircode.agent.recovery import adopt_orphans
 from noircode.agent.transfer import finished
 from noircode.agent.undo import Reverts
-from noircode.config.paths import project_root
+from noircode.config.paths import project_id, project_root
 from noircode.config.section import ConfigError
 from noircode.protocol.events import EventType, new_event
 from noircode.protocol.ids import new_id, now_ms
 from noircode.protocol.messages import Json, ModelRef
+from noircode.protocol.models import parse_model
 from noircode.protocol.sessions import Delivery, InboxItem, Rule, Session, TurnOptions
 from noircode.runtime.engine import Engine
 from noircode.store.catalog import Catalog
@@ -72,16 +72,19 @@ class Sessions:
         """Creating an `id` again returns that session. `messages` seeds a fork or an import."""
         setup, environment = await self.coder.extensions.setup(directory), self.coder.environments.at(directory)
         config, project = setup.settings.config, project_root(directory)
-        if model:
+        chosen = pick_agent(setup.agents, agent or config.agent)
+        if chosen.mode == "subagent" and not parent:
+            raise Invalid(f"{chosen.name!r} is a subagent, which only another agent can start.")
+        if model := model or (parse_model(chosen.model) if chosen.model else None):
             await self.coder.providers.model(model, config, environment)
         else:
             with suppress(ConfigError):  # The first prompt says how to set a model up.
                 model = await self.coder.providers.default(config, environment)
         fields = {
-            "projectID": hashlib.sha1(bytes(project)).hexdigest(),
+            "projectID": project_id(project),
             "project": str(project),
             "location": {"directory": str(directory)},
-            "agent": pick_agent(setup.agents, agent or config.agent).name,
+            "agent": chosen.name,
             "permissions": list(permissions),
         }
         optional = {"title": title, "model": model, "parentID": parent, "metadata": metadata}
@@ -194,7 +197,7 @@ class Sessions:
         fork = await self.create(
             Path(session["location"]["directory"]),
             title=f"{session.get('title', 'Untitled')} (fork)",
-            agent=session["agent"],
+            agent=None if "parentID" in session else session["agent"],
             model=session.get("model"),
             permissions=session["permissions"],
             metadata={key: value for key, value in session["metadata"].items() if key not in _NOT_FORKED},

@@ -36,7 +36,7 @@ class Subagents:
         child = await self._sessions.find(f"ses_{key}") or await self._create(context, f"ses_{key}", agent, description)
         context.progress({"sessionID": child["id"]})
         turn = context.turn
-        origin = turn.item["payload"].get("metadata", {}) if "parentID" in turn.session else {}
+        inherited = turn.item["payload"].get("metadata", {}) if "parentID" in turn.session else {}
         options: TurnOptions = {
             **context.deps.options,
             "timeoutMs": max(1, turn.limits.run_timeout_ms - turn.worked_ms),
@@ -45,9 +45,10 @@ class Subagents:
         await self._sessions.submit(
             child,
             "user",
-            {"text": prompt, "metadata": {"rootPrompt": origin.get("rootPrompt", turn.prompt_id)}},
+            {"text": prompt, "metadata": {"rootPrompt": inherited.get("rootPrompt", turn.prompt_id)}},
             id=f"msg_{key}",
             options=options,
+            origin={**turn.item["origin"], "requestsOnly": True} if "origin" in turn.item else None,
             environment=context.deps.environment if turn.item.get("hadEnvironment") else None,
         )
         if await self._sessions.store.unfinished_inbound(child["id"]):

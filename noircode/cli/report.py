@@ -45,6 +45,8 @@ class Report:
         self._begun |= ours and type == "session.inbox.delivered"
         if type == "session.deleted" and data["sessionID"] == self.session_id:
             self.outcome = "interrupted"
+        elif type == "session.metadata.updated" and data.get("fault"):
+            self.outcome, self.error = "failed", {"type": "store", "message": data["metadata"]["paused"]}
         elif ours and (type in TURN_ENDINGS or type == "session.inbox.cancelled"):
             self.outcome = type.rpartition(".")[2].replace("cancelled", "interrupted")
             self.error = data.get("error")

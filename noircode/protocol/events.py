@@ -15,7 +15,7 @@ DurableType = Literal[
     "session.agent.selected",  # agent
     "session.model.selected",  # model
     "session.permissions",  # permissions
-    "session.metadata.updated",  # metadata, merged key by key
+    "session.metadata.updated",  # metadata, merged key by key; with `fault` it is a notice that could not be stored
     "session.inbox.enqueued",  # inboxID, item
     "session.inbox.delivered",  # inboxID
     "session.inbox.cancelled",  # inboxID

@@ -13,7 +13,7 @@ from noircode.protocol.summary import update_session
 from noircode.protocol.transcript import Transcript
 from noircode.runtime.errors import LeaseLost
 from noircode.runtime.log import EventLog, Operation, summarize
-from noircode.store.contract import Changes, Job, RuntimeStore, StoreError
+from noircode.store.contract import Changes, Job, NewJob, RuntimeStore, StoreError
 from noircode.store.driver import encode
 
 FLUSH_SECONDS = 0.02
@@ -60,6 +60,11 @@ class Journal:
             self.seal()
             self._delta = (type, target, [text])
             self._flush_soon()
+
+    def queue(self, output: NewJob) -> None:
+        """Add to the outbox."""
+        self.changes.outbound.append(output)
+        self._flush_soon()
 
     async def commit(self, operation: Operation | None = None) -> None:
         """Store all that is waiting, with `operation` in place of a plain fenced commit."""
@@ -108,7 +113,14 @@ class Journal:
                     raise LeaseLost
             except BaseException as fault:
                 self._fault = fault
+                if isinstance(fault, StoreError):
+                    self._report(fault)
                 raise
+
+    def _report(self, fault: StoreError) -> None:
+        """It cannot be stored, yet whoever is watching must know why the turn has stopped."""
+        notice = {"paused": f"{fault} The turn goes on once it can be saved."}
+        self._log.announce([new_event("session.metadata.updated", self._job.conversation, metadata=notice, fault=True)])
 
     async def _fenced(self, changes: Changes) -> bool:
         return await self._store.commit(changes, self._job)

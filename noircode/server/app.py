@@ -25,6 +25,7 @@ def all_endpoints() -> list[Endpoint]:
 
 def _route(path: str, by_method: dict[str, Endpoint]) -> Route:
     async def respond(request: Request) -> Response:
+        request.app.state.app.memory.release_soon()
         return await by_method["GET" if request.method == "HEAD" else request.method].respond(request)
 
     return Route(path, respond, methods=list(by_method))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 
-from noircode.protocol.events import TURN_ENDINGS, Event, delta_field, new_event
+from noircode.protocol.events import PASSING, TURN_ENDINGS, Event, delta_field, new_event
 from noircode.runtime.log import NumberedLog
 from noircode.store.catalog import Catalog
 from noircode.store.driver import encode
@@ -74,7 +74,7 @@ class Hub:
 
     def publish(self, events: Sequence[tuple[int | None, Event]]) -> None:
         for number, event in events:
-            self._note_streaming(number, event)
+            self._note_streaming(event)
             data = event["data"]
             parent = data.get("parentID") if event["type"] == "session.created" else None
             if audience := [s for s in self.subscribers if s.wants(data["sessionID"], parent)]:
@@ -104,9 +104,9 @@ class Hub:
         finally:
             self.subscribers.discard(subscriber)
 
-    def _note_streaming(self, number: int | None, event: Event) -> None:
+    def _note_streaming(self, event: Event) -> None:
         type, data = event["type"], event["data"]
-        if number is None:
+        if type in PASSING:
             open_texts = self._streaming.setdefault(data["sessionID"], {})
             key = (type, data.get("ordinal"), data.get("id"))
             pieces = open_texts[key][1] if key in open_texts else []

@@ -2,14 +2,16 @@
 
 import logging
 
+from noircode.agent.coder import seen_secrets
 from noircode.permissions.secrets import mask_known
-
-known_secrets: dict[str, str] = {}
 
 
 class _Masking(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return mask_known(super().format(record), known_secrets)
+        text = super().format(record)
+        for secret, label in list(seen_secrets.items()):
+            text = mask_known(text, {label: secret})
+        return text
 
 
 def log_to_stderr() -> None:

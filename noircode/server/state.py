@@ -16,6 +16,7 @@ from noircode.protocol.events import Event
 from noircode.runtime.engine import Engine, WorkerOptions
 from noircode.runtime.turn import Services
 from noircode.server.hub import Hub
+from noircode.server.memory import Memory
 from noircode.store import sqlite_store
 from noircode.store.catalog import Catalog
 from noircode.store.search import SearchIndex
@@ -46,9 +47,11 @@ class App:
         self.engine = Engine(services, self.coder.handle, WorkerOptions(queue, concurrency=128, poll_ms=10_000))
         self.sessions = Sessions(self.engine, self.catalog, self.coder)
         self.search = SearchIndex(data_folder() / "search.db", self.store.driver)
-        self.background = Background()
+        self.background, self.memory = Background(), Memory(lambda: self.engine.busy)
         self.coder.subagents = subagents = Subagents(self.sessions, self.background)
-        self.hub.observers += [subagents.observe, Titles(self.sessions, self.background).observe, self._unindex]
+        titles, plugins = Titles(self.sessions, self.background), self.coder.extensions.events
+        self.hub.observers += [subagents.observe, titles.observe, plugins.observe, self._unindex]
+        self.engine.after_job.append(lambda _: self.memory.release_soon())
 
     def _unindex(self, event: Event) -> None:
         if event["type"] == "session.deleted":

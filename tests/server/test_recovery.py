@@ -1,5 +1,6 @@
 """`kill -9` at the worst moments."""
 
+import resource
 import sqlite3
 import threading
 from contextlib import closing
@@ -112,3 +113,20 @@ def test_a_damaged_database_is_reported_and_left_alone(own_noir):
     result = own_noir.cli("run", "go")
     assert (result.returncode, "is damaged" in result.stderr) == (1, True)
     assert database.read_bytes() == b"not a database, but precious" * 200
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_full_disk_is_reported_and_the_turn_goes_on_once_there_is_room(own_noir):
+    own_noir.home.start()
+    chat, gate = own_noir.chat(), threading.Event()
+    own_noir.model.play(Say(["a", gate], calls=[Call("write", path="made.txt", content="x")]), "Done.")
+    prompt = chat.prompt()
+    chat.events.wait("session.text.delta")
+    resource.prlimit(own_noir.home.record().pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    gate.set()
+    assert "noircode.db" in chat.events.wait("session.metadata.updated")["metadata"]["paused"]
+    with pytest.raises(ApiError, match=r"noircode\.db"):
+        chat.prompt("This one is not accepted.")
+    assert not (own_noir.project / "made.txt").exists()
+    restarted(own_noir, chat)
+    assert chat.wait(prompt)["type"] == "session.execution.succeeded"

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from noircode.agent.agents import pick_agent
 from noircode.agent.errors import Invalid
 from noircode.protocol.messages import ModelRef
+from noircode.protocol.models import parse_model
 from noircode.protocol.sessions import Location, Rule, Session
 from noircode.server.fields import MessageId, Name, PageSize, SessionId
 from noircode.server.routing import Page, Routes, folder
@@ -111,6 +112,8 @@ async def select_agent(app: App, session: Session, body: AgentBody) -> None:
     if agent.mode == "subagent" and "parentID" not in session:
         raise Invalid(f"{agent.name!r} is a subagent, which only another agent can start.")
     await app.sessions.record(session["id"], "session.agent.selected", agent=agent.name, previous=session["agent"])
+    if agent.model:
+        await select_model(app, session, {"model": parse_model(agent.model)})
 
 
 class ModelBody(TypedDict):
