@@ -10,7 +10,8 @@ from noircode.tools.scope import Context
 
 def last_seen(context: Context, paths: set[Path]) -> dict[Path, str | None]:
     """The digest of what the model last read at each real path, or last knowingly put there."""
-    wanted, digests = {str(path) for path in paths}, {}
+    wanted = {str(path) for path in paths}
+    digests: dict[Path, str | None] = {}
     for record in _records(context):
         if not wanted:
             break

@@ -31,12 +31,11 @@ def replacement_spans(text: str, old: str, new: str, everywhere: bool = False) -
     if starts:
         return [Span(start, start + len(old), new) for start in starts]
 
-    if old.endswith("\n") and new and not new.endswith("\n"):
-        new += "\n"  # a loose match is of whole lines
-    elif not old.endswith("\n"):
-        old, new = old + "\n", new + "\n"
-    file, quoted, wanted = Lines(text), Lines(old).lines, Lines(new).lines
-    matches = file.find(quoted)
+    file = Lines(text)
+    quoted, wanted = _whole_lines(old, new)
+    if not (matches := file.find(quoted)) and (around := _surroundings(file, old)):
+        quoted, wanted = _whole_lines(old.join(around), new.join(around))
+        matches = file.find(quoted)
     if not matches:
         raise Mismatch(f"`old` is not in the file. {file.nearest(quoted)}")
     if len(matches) > 1:
@@ -71,6 +70,21 @@ def hunk_spans(text: str, hunks: Sequence[Hunk]) -> list[Span]:
     if any(first.end > second.start for first, second in pairwise(spans)):
         raise Mismatch("Two hunks change the same lines. Merge them.")
     return spans
+
+
+def _whole_lines(old: str, new: str) -> tuple[list[str], list[str]]:
+    end = "" if old.endswith("\n") else "\n"
+    return Lines(old + end).lines, Lines(new + end).lines
+
+
+def _surroundings(file: Lines, old: str) -> tuple[str, str] | None:
+    """The rest of the first and last line, if but for trailing whitespace `old` is in one place."""
+    text, wanted = ("\n".join(line.rstrip() for line in lines) for lines in (file.lines, old.split("\n")))
+    start = f"{text}\n".find(wanted)
+    if "\n" not in old or start < 0 or f"{text}\n".rfind(wanted) != start:
+        return None
+    after = "" if old.endswith("\n") else text[start + len(wanted) :].partition("\n")[0]
+    return text[:start].rpartition("\n")[2], after
 
 
 def _ambiguous(lines: list[int], count: int) -> str:

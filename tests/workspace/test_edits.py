@@ -33,6 +33,7 @@ def patched(data, patch):
         ),
         (b"    if a:\n        b\n", "if a:\n    b\n", "if a:\n    c\nd\n", b"    if a:\n        c\n    d\n"),
         (b"a  \nb\n", "a\nb", "a\nc", b"a  \nc\n"),
+        (b"x = f(a, \n  b) + 1\n", "f(a,\n  b)", "f(a,\n  c)", b"x = f(a, \n  c) + 1\n"),
         (b"a\nb", "b\n", "c\n", b"a\nc"),
         (b"a\nb\nc\n", "b \n", "", b"a\nc\n"),
         (b"a\r\nb\nc\r\n", "a\nb\nc", "a\nc", b"a\r\nc\r\n"),
