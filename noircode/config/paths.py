@@ -39,3 +39,9 @@ def log_file() -> Path:
 def project_root(location: Path) -> Path:
     """The git worktree around a folder, or else the folder itself."""
     return next((folder for folder in (location, *location.parents) if (folder / ".git").exists()), location)
+
+
+def project_id(project: Path) -> str:
+    import hashlib
+
+    return hashlib.sha1(bytes(project)).hexdigest()

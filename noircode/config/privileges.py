@@ -141,4 +141,5 @@ def _privilege(file: Path, key: str, detail: str, code: Iterable[Path], watched:
         if watched.add(path) and os.path.isfile(path) and os.access(path, os.R_OK):
             with path.open("rb") as content:
                 parts += [str(path), hashlib.file_digest(content, "sha256").hexdigest()]
-    return Privilege(file, key, detail, hashlib.sha256(json.dumps(parts).encode()).hexdigest())
+    shown = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in detail)
+    return Privilege(file, key, shown, hashlib.sha256(json.dumps(parts).encode()).hexdigest())

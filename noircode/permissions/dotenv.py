@@ -93,7 +93,7 @@ def _in_folder(folder: Path, watched: Watched) -> list[str]:
         names = os.listdir(folder)
     except OSError:
         return []
-    return [os.path.realpath(folder / name) for name in names if "." in name and is_env_file(name)]
+    return [os.path.realpath(folder / name) for name in names if is_env_file(name)]
 
 
 @lru_cache(maxsize=32)

@@ -81,7 +81,7 @@ class PathPolicy:
             return _covers(resolved, real) or (rule.effect != "allow" and _covers(anchored, written))
 
         default = self._default(action, written, real)
-        verdict = self.rulebook.decide(default, applies, mutates=action == "edit")
+        verdict = self.rulebook.decide(default, applies, mutates=action == "edit" and not self._is_scratch(real))
         if verdict.effect != "allow" and self._resource(written) != resource:
             return replace(verdict, reason=f"{verdict.reason} ({written} leads to {real})")
         return verdict
@@ -96,8 +96,10 @@ class PathPolicy:
         if action == "read":
             if self.is_secret(real) or is_secret_file(written):
                 return careful("it may hold secrets", firm=True)
-            if self._is_open(real):
+            if self._is_open(real) or self._is_linked_skill(written, real):
                 return Verdict("allow", action, resource, "it is a skill or a saved output")
+        elif self._is_scratch(real):
+            return Verdict("allow", action, resource, "it is in the session's own temporary folder")
         elif any(within(real.lower(), folder.lower()) for folder in self._own_folders):
             return careful("it holds NoirCode's own settings or data", firm=True)
         elif _PROTECTED.search(resource) or _PROTECTED.search(self._resource(written)):
@@ -141,10 +143,24 @@ class PathPolicy:
     def _is_open(self, real: str) -> bool:
         return any(within(real, folder) for folder in self._open_folders)
 
+    def _is_scratch(self, real: str) -> bool:
+        return self.outputs is not None and within(real, f"{self._open_folders[-1]}/tmp")
+
+    def _is_linked_skill(self, written: str, real: str) -> bool:
+        """People link a skill's folder in from wherever they keep it."""
+        for folder in self._skill_folders:
+            if written.startswith(f"{folder}/"):
+                skill = os.path.realpath(folder / Path(written).relative_to(folder).parts[0])
+                return within(real, skill) and os.path.isfile(f"{skill}/SKILL.md")
+        return False
+
+    @cached_property
+    def _skill_folders(self) -> list[Path]:
+        return [config_folder() / "skills", self.home / ".agents/skills", self.home / ".claude/skills"]
+
     @cached_property
     def _open_folders(self) -> list[str]:
-        skills = [config_folder() / "skills", self.home / ".agents/skills", self.home / ".claude/skills"]
-        return [os.path.realpath(folder) for folder in (*skills, self.outputs) if folder]
+        return [os.path.realpath(folder) for folder in (*self._skill_folders, self.outputs) if folder]
 
     @cached_property
     def _own_folders(self) -> list[str]:

@@ -76,6 +76,14 @@ class Rulebook:
             default = Verdict("ask", action, resource, "no rule allows it", save=save)
         return self.decide(default, lambda rule: matches(rule.resource, resource), mutates=mutates)
 
+    def decide_private_address(self, host: str, address: str, firm: bool) -> Verdict:
+        """To allow the whole web is not to allow this machine and its network."""
+        reason = "it is a private address" if address == host else f"{host} leads to a private address"
+        return self.decide(
+            Verdict("ask", "web", address, reason, save=address, firm=firm, caution=True),
+            lambda rule: matches(rule.resource, address) and (rule.effect != "allow" or rule.resource != "*"),
+        )
+
     def restrictions(self, action: str) -> list[Rule]:
         """The policies and rules that could stop this action for some resource."""
         found: list[Rule] = []

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 SHORTEST = 8  # anything shorter, such as the key "none", would mask ordinary words
 MASK = re.compile(r"\[noircode-masked:[^\]\s]+\]")
 
+# What local model servers tell their users to give as a key.
+_PLACEHOLDERS = ("lm-studio", "lmstudio", "not-needed", "sk-no-key-required", "placeholder", "anything")
 _ENV_FILE = re.compile(r"\.env([._-].*)?|.+\.env|\.envrc|\.dev\.vars")
 _KEY_FILE = re.compile(
     r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(key|p12|pfx)|.*(key|private).*\.pem"
@@ -17,7 +19,9 @@ _SAMPLE = re.compile(r"(^|[._-])(example|sample|template|dist|defaults|schema)([
 
 def is_env_file(name: str) -> bool:
     name = name.lower()
-    return _ENV_FILE.fullmatch(name) is not None and not _SAMPLE.search(name)
+    return (
+        (".env" in name or name == ".dev.vars") and _ENV_FILE.fullmatch(name) is not None and not _SAMPLE.search(name)
+    )
 
 
 def is_secret_file(path: str) -> bool:
@@ -31,7 +35,11 @@ def mask_for(label: str) -> str:
 
 
 def known_masks(secrets: Mapping[str, str]) -> dict[str, str]:
-    return {value: mask_for(label) for label, value in secrets.items() if len(value) >= SHORTEST}
+    return {value: mask_for(label) for label, value in secrets.items() if _is_real(value)}
+
+
+def _is_real(key: str) -> bool:
+    return len(key) >= SHORTEST and key.lower() not in _PLACEHOLDERS
 
 
 def apply_masks(text: str, masks: Mapping[str, str]) -> str:

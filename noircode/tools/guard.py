@@ -15,7 +15,7 @@ from noircode.permissions.dotenv import env_files, env_masks, mentioned_env_file
 from noircode.permissions.paths import PathPolicy
 from noircode.permissions.rulebook import Rulebook
 from noircode.permissions.rules import Verdict, strictest
-from noircode.permissions.secrets import MASK, SHORTEST, apply_masks, is_env_file, known_masks
+from noircode.permissions.secrets import MASK, apply_masks, is_env_file, known_masks
 from noircode.permissions.shell.policy import Access, ShellPolicy
 from noircode.runtime.errors import ToolError
 from noircode.tools.undoable import undoable
@@ -60,6 +60,15 @@ class Guard:
     ) -> Approval | None:
         verdict = self.paths.rulebook.decide_tool(action, resource, mutates=mutates)
         return self._enforce(context, [verdict], metadata)
+
+    def permit_host(
+        self, context: Context, host: str, private: Mapping[str, bool], metadata: Json | None = None
+    ) -> Approval | None:
+        """`private` holds the host's private addresses, and for each whether `--auto` must leave it to the user."""
+        rulebook = self.paths.rulebook
+        verdicts = [] if host in private else [rulebook.decide_tool("web", host)]
+        verdicts += (rulebook.decide_private_address(host, address, firm) for address, firm in private.items())
+        return self._enforce(context, verdicts, metadata)
 
     def permit_paths(
         self,
@@ -142,11 +151,10 @@ class Guard:
     def environment(self) -> Mapping[str, str]:
         """What commands run with."""
         passed = self.settings.config.pass_env
-        values = {value for value in self.secrets.values() if len(value) >= SHORTEST}
         return {
             name: value
             for name, value in self.client_environment.items()
-            if name in passed or not (name in self.secrets or any(secret in value for secret in values))
+            if name in passed or not (name in self.secrets or any(secret in value for secret in self._known_masks))
         }
 
     @cached_property
@@ -157,10 +165,6 @@ class Guard:
         )
         home = Path(self.client_environment.get("HOME") or Path.home())
         return PathPolicy(rulebook, self.project, home, self.outputs)
-
-    @property
-    def _paths(self) -> PathPolicy:
-        return self.paths
 
     @cached_property
     def _shell(self) -> ShellPolicy:
@@ -239,7 +243,8 @@ def _request(asks: list[Verdict], metadata: Json) -> Json:
 
 
 def _unattended(asks: list[Verdict]) -> str:
-    rules = dict.fromkeys(f"{verdict.action}:{verdict.save or verdict.resource}" for verdict in asks)
+    patterns = ((verdict.action, verdict.save or verdict.resource) for verdict in asks)
+    rules = dict.fromkeys(f"{action}:{pattern if len(pattern) < 500 else '*'}" for action, pattern in patterns)
     flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in rules)
     return (
         f"This needs approval, and nobody is here to give it: {_describe(asks[0])}. "

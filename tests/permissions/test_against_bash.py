@@ -16,7 +16,8 @@ ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1"))
 PROGRAMS = ("aa", "bb", "zz")
 WRAPPERS = ("env", "nice", "timeout", "xargs", "find", "bash", "sh", "nohup")
 
-# No piece has a slash, so nothing generated can name a file outside the test's folder.
+# No piece has a slash, so nothing generated can name a file outside the test's folder,
+# and no loop has a condition that damage could make endless.
 NAMES = ("{p}", "{p}", "{p}", "'{p}'", '"{p}"', "\\{p}", "{p}''", "$'{p}'")
 WORDS = (
     *("x", "-", "-n", "'a b'", '"a;b"', "a\\ b", "a#b", "\\;", "$v", '"$v"', "${v:-d}", "{a,b}", "f*", "''", "=", "2"),
@@ -31,7 +32,7 @@ PREFIXES = ("CI=1", "env", "nice -n 1", "timeout 9", "command", "time", "env -u 
 SHAPES = (
     *("{}; {}", "{} && {}", "{} || {}", "{} | {}", "{}\n{}", "{} & {}", "{} |& {}", "{} # zz\n{}", "{} &&\n{}"),
     *("({}); {}", "{{ {}; }} >o1; {}", "if {}; then {}; fi", "for v in 1 2; do {}; done; {}", "v=$({}) {}"),
-    *("case x in x) {};; *) {};; esac", "while {}; do {}; break; done", "[ -n x ] && {}; [[ -n $({}) ]]"),
+    *("case x in x) {};; *) {};; esac", "if ! {}; then :; else {}; fi", "[ -n x ] && {}; [[ -n $({}) ]]"),
     *("{} <<E\n$({})\nE\n", "{} <<'E' | {}\n$(zz)\nE\n", "{} <<-E\n\t`zz`\n\tE\n{}", "{} <<E\nzz\n E\nE\n{}"),
     *("{} | aa | bb\n{}", "w=({{a,b}} $({})); {}", "[[ x =~ a|$({}) ]] || {}"),
 )
@@ -100,7 +101,7 @@ def bash(tmp_path):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             pass_fds=[writer],
-            timeout=30,
+            timeout=10,
         )
         os.close(writer)
         with open(reader, "rb") as pipe:

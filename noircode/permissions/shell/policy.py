@@ -90,6 +90,9 @@ class _Line:
         source = command.source or " ".join(word.source for word in command.assignments)
         if loss := self._loss(command):
             default = Verdict("ask", "shell", source, loss, save=command.exact_rule, caution=True)
+        elif _controls_noircode(command) and not self.confined:
+            reason = "it could trust a project or answer for the user"
+            default = Verdict("ask", "shell", source, reason, save=command.exact_rule, firm=True, caution=True)
         elif call.incidental:
             default = Verdict("allow", "shell", source, "it is judged by the command beside it")
         elif self.policy.sandboxed:
@@ -221,3 +224,7 @@ class _Line:
         real = os.path.join(os.path.realpath(parent), name) if os.path.islink(path) else os.path.realpath(path)
         inside = within(real, self.paths.root) and real != self.paths.root
         return inside and not self.paths.too_wide and self.policy.undoable(real)
+
+
+def _controls_noircode(command: Command) -> bool:
+    return command.program == "noircode" and command.arguments[:1] in (["trust"], ["api"], ["mcp"], ["pair"])

@@ -26,7 +26,7 @@ _OPTIONS = {
     "sort": r"-[nrufhVsb]+|-[nrufhVsb]*[kt].*",
     "uniq": r"-[cdui]+",
     "grep": rf"-[EFGHILPabchilnoqrsvwxemABC\d]+|--({_SEARCH}|recursive|(in|ex)clude(-dir)?=.*)",
-    "rg": rf"-[FHINPSUcilnoqsvwxemtTABC\d]+|--({_SEARCH}|files|no-heading|type(=.*)?)",
+    "rg": rf"-[FHINPSUcgilnoqsvwxemtTABC\d]+|--({_SEARCH}|files|no-heading|type(=.*)?)",
     "find": r"-(i?(name|path|regex)|type|(max|min)depth|[am](time|min)|size|empty|newer|not|o|a|print0?|prune|\d+\w?)",
     "sed": "-n",
     "cd": "-[LP]",

@@ -32,6 +32,7 @@ _REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirec
 _RESERVED = names("! { } [[ ]] if then elif else fi for while until do done case esac select function in coproc")
 _UNCLEAR = "it is unclear where one word ends"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(\[.*\])?\+?=", re.ASCII)
+_DESCRIPTOR = re.compile(rb"\d+[<>](?!\()")  # the parser takes the one in `0<f` for a word
 _BLANKS = re.compile(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
 _SPACING = re.compile(rb"(?:[ \t\n]|\\\n)*+")
 _CONSTANT_SUM = re.compile(r"\$?\(\([\d\s+*/%()<>=!&|-]*\)\)")
@@ -49,8 +50,9 @@ class Walker:
     def program(self, root: Node) -> None:
         if root.has_error:
             self.doubt("it could not be parsed")
-        self.spacing(0, root.start_byte)
-        self.spacing(root.end_byte, len(self.source))
+        children = root.children
+        self.spacing(0, children[0].start_byte if children else len(self.source))
+        self.spacing(children[-1].end_byte if children else 0, len(self.source))
         self.statement(root)
         if self.documents:
             self.doubt("a here-document in it is not understood")
@@ -195,7 +197,7 @@ class Walker:
         for group in groups:
             if _is_operator(group[0]):
                 input = self._redirect(group[0].type, groups) or input
-            elif group[0].type != "file_descriptor":
+            elif not _DESCRIPTOR.match(self.source, group[0].start_byte):
                 word = read_word(group, self)
                 (assignments if not words and _ASSIGNMENT.match(word.source) else words).append(word)
         if (words and words[0].source in _RESERVED) or ((words or assignments) and not has_command):

@@ -95,8 +95,10 @@ def _unwrap(command: Command, script: Script) -> tuple[str, Sequence[Command]]:
         script.doubts.append("an array subscript in it could run anything")
     if program == "command" and command.arguments[:1] in (["-v"], ["-V"]):
         return "", []
-    if program in _SHELLS or program == "su" or (program == "flock" and "-c" in command.arguments):
+    if program in _SHELLS or (program in ("source", ".") and words[1:]):
         return _shell(command, script)
+    if program in ("su", "flock") and "-c" in command.arguments:
+        return "carrier", _script(words[command.arguments.index("-c") + 2 :][:1], command, script)
     if program in _WRAPPERS:
         return _wrapped(command, _WRAPPERS[program], script)
     if program == "eval":
@@ -163,21 +165,21 @@ def _candidates(command: Command, words: Sequence[Word], skip: int = 0) -> Itera
 
 def _shell(command: Command, script: Script) -> tuple[str, Sequence[Command]]:
     """Only bash reads a script just as it was parsed, so other shells need permission themselves."""
-    words = command.words
-    at = next((at for at, word in enumerate(words) if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word.text)), None)
-    if at is not None:
-        rest = words[at + 1 :]
-        while rest and rest[0].text.startswith(("-", "+")) and " " not in rest[0].text:
-            rest = rest[2 if rest[0].text.lower().endswith("o") else 1 :]
-        if words[at].text.endswith(("o", "O")) or not all(word.exact for word in words[:at]):
-            script.doubts.append(f"it is unclear what {command.program} would run")
-        plain = command.program == "bash" and len(words) == 3 and re.fullmatch("-[eux]*c", words[1].text)
+    words, at = command.words, 1
+    while at < len(words) and re.fullmatch(r"[-+][\w-]*", words[at].text):
+        at += 2 if re.fullmatch(r"[-+]\w*[oO]|--rcfile|--init-file", words[at].text) else 1
+    letters = "".join(word.text for word in words[1:at] if re.fullmatch(r"-\w+", word.text))
+    operands = words[at:]
+    if not all(word.exact for word in words[:at]):
+        script.doubts.append(f"it is unclear what {command.program} would run")
+    if "c" in letters:
+        plain = command.program == "bash" and len(words) == 3 and set(letters) <= set("-euxc")
         role = "transparent" if plain and not command.weighty_assignments else "carrier"
-        return role, _script(rest[:1], command, script)
-    operands = [word for word in words[1:] if not word.text.startswith(("-", "+")) and word.text != "pipefail"]
-    reads_input = "-s" in command.arguments or not operands or operands[0].text.startswith(("/dev/", "<("))
-    if not reads_input or command.arguments[:1] in (["--version"], ["--help"]):
+        return role, _script(operands[:1], command, script)
+    if command.arguments[:1] in (["--version"], ["--help"]):
         return "", []
+    if operands and "s" not in letters and not operands[0].text.startswith(("/dev/", "<(")):
+        return "runner", [command._replace(words=operands)]
     if command.input is None:
         script.doubts.append(f"{command.program} would run whatever it is sent")
         return "", []

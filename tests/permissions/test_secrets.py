@@ -1,0 +1,39 @@
+import pytest
+
+from noircode.permissions.dotenv import env_masks
+from noircode.permissions.secrets import apply_masks, mask_known
+
+ENV = """\
+# Settings
+PORT=8080
+APP_NAME=my-application
+AUTH_ENABLED=true
+export API_SECRET = canary-42-42 # rotate me
+token="quoted value 42"
+DB_PASSWORD=postgres
+DATABASE_URL=postgres://app:Hunter2222@db/app
+STRIPE=sk_live_4eC39HqLyjWDarjtT1zdp7dc
+# OLD_KEY=retired-key-77
+PRIVATE_KEY="-----BEGIN KEY-----
+MIIEvQIBADANBgkqhkiG9w0
+-----END KEY-----"
+"""
+SECRETS = ("canary-42-42", "quoted value 42", "Hunter2222", "4eC39HqLyjWD", "retired-key-77", "MIIEvQIBADANBgkqhkiG9w0")
+
+
+@pytest.mark.parametrize("saved", [ENV, "\ufeff" + ENV.replace("\n", "\r\n")], ids=["plain", "windows"])
+def test_secret_looking_values_are_masked_and_ordinary_ones_are_not(saved, tmp_path):
+    (tmp_path / ".env").write_bytes(saved.encode())
+    masks = env_masks(str(tmp_path / ".env"))
+    for text in (saved, "\n".join(f"7: {line}" for line in saved.splitlines())):
+        shown = apply_masks(text, masks)
+        assert [secret for secret in (*SECRETS, "PASSWORD=postgres") if secret in shown] == []
+    assert apply_masks("got canary-42-42.", masks) == "got [noircode-masked:API_SECRET]."
+    ordinary = "import postgres; my-application listens on 8080: true"
+    assert apply_masks(ordinary, masks) == ordinary
+
+
+def test_known_secrets_are_masked_unless_they_are_placeholders():
+    secrets = {"A": "none", "service password": "abcdefgh", "B": "abcdefgh-longer"}
+    masked = mask_known("none abcdefgh abcdefgh-longer", secrets)
+    assert masked == "none [noircode-masked:service_password] [noircode-masked:B]"
