@@ -16,10 +16,12 @@ class Link:
     """Requests are answered in order. One whose caller is cancelled still takes effect."""
 
     def __init__(self, folder: Path, root: str) -> None:
+        self.root = root
         self._process: asyncio.subprocess.Process | None = None
         self._unsent: list[bytes] = []
         self._replies: deque[asyncio.Future[bool]] = deque()
         self._closing = False
+        self.has_recorded = False
         self.task = asyncio.create_task(self._run(folder, root))
 
     @property
@@ -30,6 +32,7 @@ class Link:
         """The result is false if the process died first."""
         reply = asyncio.get_running_loop().create_future()
         if self.open:
+            self.has_recorded |= method == "begin"
             self._replies.append(reply)
             self._unsent.append(json.dumps([method, busy, *arguments]).encode() + b"\n")
             self._flush()

@@ -77,7 +77,9 @@ class Recording:
                 await asyncio.shield(self._undo.attempt(edit.finish))
 
     async def before_write(self, *paths: Path) -> None:
-        edit, stack = _edit.get()
+        if (current := _edit.get(None)) is None:
+            return  # a plugin's tool, which `command` covers
+        edit, stack = current
         made = {folder for path in paths for folder in path.parents if not os.path.lexists(folder)}
         touched = [str(path) for path in (*made, *paths)]
         await stack.enter_async_context(self._undo.writing(touched))

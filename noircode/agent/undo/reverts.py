@@ -228,7 +228,7 @@ class Reverts:
         return ids.index(first) if first and first in ids else len(ids)
 
     async def _read(self, work: Callable[[], T]) -> T:
-        await self.undo.settle()
+        await self.undo.settle(self.rewind.root)
         return await self._run(work)
 
     async def _run(self, work: Callable[[], T]) -> T:

@@ -7,7 +7,7 @@ import logging
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -23,7 +23,7 @@ from noircode.workspace.snapshots.pack import sweep_packs
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-LINGER_SECONDS = 20  # that a tracking process outlasts its last turn
+LINGER_SECONDS = 10  # that a tracking process outlasts its last turn
 
 
 class Undo:
@@ -82,28 +82,30 @@ class Undo:
         if link := self._links.pop(root, None):
             link.close()
 
-    async def _tell_all(self, method: str, *arguments: object) -> None:
-        for link in list(self._links.values()):
-            await link.ask(method, self.busy, *arguments)
+    async def _tell(self, paths: Collection[str], method: str, *arguments: object) -> None:
+        """Ask the processes of the projects that hold any of the paths."""
+        for root, link in list(self._links.items()):
+            if any(Path(path).is_relative_to(root) for path in paths):
+                await link.ask(method, self.busy, *arguments)
 
     @asynccontextmanager
     async def writing(self, paths: Iterable[str]) -> AsyncIterator[None]:
         """Keep these writes out of the record of any command that is running meanwhile."""
         held = Counter(paths)
-        await self._tell_all("notice", list(held))
+        await self._tell(held, "notice", list(held))
         self._busy += held
         try:
             yield
         finally:
             try:
-                await self._tell_all("notice", [])
+                await self._tell(held, "notice", [])
             finally:
                 self._busy -= held
 
-    async def settle(self) -> None:
+    async def settle(self, root: str) -> None:
         """Wait until the record of every finished command has been checked."""
-        await self._tell_all("flush")
-        if leaving := [task for task, link in self._tasks.items() if not link.open]:
+        await self._tell([root], "flush")
+        if leaving := [task for task, link in self._tasks.items() if link.root == root and not link.open]:
             await asyncio.wait(leaving, timeout=30)
 
     async def recover(self) -> None:
@@ -114,7 +116,8 @@ class Undo:
 
     async def fork(self, source_session: str, new_session: str, message_ids: list[str]) -> None:
         if self.has_history:
-            await self.settle()
+            for root in {link.root for link in self._tasks.values()}:
+                await self.settle(root)
             await self.attempt(lambda: self.history.fork(source_session, new_session, set(message_ids)))
 
     async def forget(self, session_id: str) -> None:
@@ -124,11 +127,9 @@ class Undo:
     async def close(self) -> None:
         for timer in self._timers.values():
             timer.cancel()
-        for link in self._links.values():
-            link.close()
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=5)
         for link in list(self._tasks.values()):
+            link.close()
+            await asyncio.wait([link.task], timeout=5 if link.has_recorded else 0)
             link.kill()
             await link.task
         await self.run(self.history.close)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 
 def git_folder(folder: str) -> str | None:
@@ -38,23 +38,28 @@ def head_moves(folder: str, since: int) -> list[str]:
     return moves
 
 
-def ignored_with_tracked_files(repository: str, also_ignored: Iterable[str]) -> set[str]:
-    """The folders on the way to files that are tracked although a pattern ignores them."""
-    if not git_folder(repository):
-        return set()
+def tracked_folders(repository: str) -> frozenset[str]:
+    """The folders on the way to a tracked file."""
+    with suppress(OSError):
+        if git := git_folder(repository):
+            index = os.stat(f"{git}/index")
+            return _tracked_folders(repository, (index.st_ino, index.st_ctime_ns))
+    return frozenset()
+
+
+@lru_cache(maxsize=256)
+def _tracked_folders(repository: str, _index_version: object) -> frozenset[str]:
     import subprocess
 
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zci", "--exclude-standard"]
-    command += (f"--exclude={name}/" for name in also_ignored)
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    try:
+    # The repository's own settings must not get to start a program.
+    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"]
+    environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_ALLOW_PROTOCOL": ""}
+    folders = set()
+    with suppress(subprocess.TimeoutExpired):
         listed = subprocess.run(
             command, cwd=repository, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=10
         )
-    except (OSError, subprocess.TimeoutExpired):
-        return set()
-    folders = set()
-    for path in os.fsdecode(listed.stdout).split("\0"):
-        while path := os.path.dirname(path):
-            folders.add(os.path.join(repository, path))
-    return folders
+        for path in os.fsdecode(listed.stdout).split("\0"):
+            while (path := path.rpartition("/")[0]) and path not in folders:
+                folders.add(path)
+    return frozenset(os.path.join(repository, folder) for folder in folders)

@@ -6,14 +6,14 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from noircode.workspace.snapshots.git import git_folder, ignored_with_tracked_files
+from noircode.workspace.snapshots.git import git_folder, tracked_folders
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 CACHES = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
-_NEVER = frozenset({".git", ".hg", ".jj", ".svn"})
-_BY_DEFAULT = CACHES | {"node_modules", ".venv"}
+_NEVER = CACHES | {".git", ".hg", ".jj", ".svn"}
+_BY_DEFAULT = frozenset({"node_modules", ".venv"})
 
 
 class Ignores:
@@ -23,7 +23,6 @@ class Ignores:
         self.root, self.own = root, own
         self.rules: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
         self.repositories: dict[str, str] = {}
-        self.tracked: dict[str, set[str]] = {}
 
     def __contains__(self, folder: str) -> bool:
         parent, name = os.path.split(folder)
@@ -33,12 +32,7 @@ class Ignores:
         if not next((verdict for verdict in verdicts if verdict is not None), name in _BY_DEFAULT):
             return False
         # A repository inside another is often ignored by it, and git ignores nothing that it tracks.
-        return not os.path.lexists(f"{folder}/.git") and folder not in self._tracked(self.repositories[parent])
-
-    def _tracked(self, repository: str) -> set[str]:
-        if repository not in self.tracked:
-            self.tracked[repository] = ignored_with_tracked_files(repository, _BY_DEFAULT)
-        return self.tracked[repository]
+        return not os.path.lexists(f"{folder}/.git") and folder not in tracked_folders(self.repositories[parent])
 
     def _rules(self, folder: str) -> list[tuple[str, GitIgnoreSpec]]:
         """The nearest first. Those of an outer repository do not reach into an inner one."""

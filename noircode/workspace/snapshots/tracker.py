@@ -41,6 +41,7 @@ class Tracker:
         self.owed = False  # the next command must wait for the audit
         self.primed = False  # every folder is watched
         self.turn_began = 0
+        self.room = 0  # bytes that this look may still add to the history, so that it cannot push out all the rest
         self.found: list[Difference] = []  # by the audit, and not yet squared with the watcher
 
     def warm(self) -> None:
@@ -113,6 +114,7 @@ class Tracker:
     def _catch_up(self) -> None:
         found, self.found = self.found, []
         now, missed = time.time_ns(), []
+        self.room = self.history.max_bytes // 2
         if found and self.primed and self.watcher.alive:
             time.sleep(0.005)  # the audit may have seen a write whose event is yet to come
         paths = self.watcher.drain()
@@ -171,7 +173,12 @@ class Tracker:
         self.history.add(command.step, change)
 
     def _keep(self, entry: Entry | None) -> State:
-        return self.history.keep(entry.mode, self.mirror.content(entry)) if entry else ABSENT
+        if entry is None:
+            return ABSENT
+        if entry.size > self.room:
+            raise Uncaptured("the command changed more than undo can store")
+        self.room -= entry.size
+        return self.history.keep(entry.mode, self.mirror.content(entry))
 
     def _repositories(self) -> list[str]:
         return sorted(self.mirror.repositories, key=len)[:MAX_REPOSITORIES]

@@ -12,6 +12,7 @@ import os
 import select
 import shutil
 import signal
+import sqlite3
 import sys
 import time
 from contextlib import suppress
@@ -73,12 +74,16 @@ def main() -> None:
     gc.disable()  # it would walk an entry for each file, again and again, and find no cycle
     # Being told to stop reads as the end of the requests.
     signal.signal(signal.SIGTERM, lambda *_: os.dup2(os.open(os.devnull, os.O_RDONLY), 0))
-    tracker = open_tracker(sys.argv[1], sys.argv[2])
-    with suppress(BrokenPipeError):
-        serve(tracker)
-    if tracker.running:  # the server died; its commands are about to
-        time.sleep(0.1)
-    close_tracker(tracker)
+    _, folder, root = sys.argv
+    try:
+        tracker = open_tracker(folder, root)
+        with suppress(BrokenPipeError):
+            serve(tracker)
+        if tracker.running:  # the server died; its commands are about to
+            time.sleep(0.1)
+        close_tracker(tracker)
+    except (OSError, sqlite3.Error) as error:
+        sys.exit(f"Undo could not track {root}: {error}")
 
 
 if __name__ == "__main__":
