@@ -1,7 +1,6 @@
 """The child process of `catalogue`: reads `[provider, models]` and prints their entries."""
 
 import json
-import re
 import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
@@ -11,12 +10,8 @@ from typing import Any
 from genai_prices import types
 from genai_prices.data_snapshot import get_snapshot
 
+from noircode.providers.families import NOT_FOR_CODING
 from noircode.providers.prices import Price
-
-NOT_FOR_CODING = re.compile(
-    r"embed|tts|whisper|transcribe|audio|image|realtime|live|moderation|guard|ocr|voice|voxtral|orpheus"
-    r"|banana|robotics|omni|decision|sora|dall-e|genie|:batch|^ft:"
-)
 
 
 def entries(provider_name: str, wanted: list[str] | None) -> Iterator[list[Any]]:

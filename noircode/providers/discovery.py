@@ -1,6 +1,6 @@
 """Ask a server which models it has, and how much context each really has."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +50,7 @@ async def check_key(account: Account) -> bool:
 async def served_models(account: Account) -> dict[str, int | None]:
     """Context sizes by model, those in memory first. Empty if the server does not answer as one of models."""
     async with _service(account) as service:
-        rows = await _rows(service, "models")
+        rows = await _rows(service, account.preset.list_path)
         if account.preset.local:  # anything may be listening on a usual port
             rows = [row for row in rows if row.get("object") == "model"]
         sizes = {_id(row): _context(row) for row in rows if "embed" not in _id(row)}
@@ -65,12 +65,17 @@ async def served_models(account: Account) -> dict[str, int | None]:
         return {**loaded, **{id: size for id, size in sizes.items() if id not in loaded}}
 
 
+def listed_name(model: str, sizes: Mapping[str, int | None]) -> str:
+    """Ollama adds a tag to a name that has none, and llama.cpp answers to any name."""
+    if model in sizes:
+        return model
+    return next(iter(sizes)) if len(sizes) == 1 and f"{model}:latest" not in sizes else f"{model}:latest"
+
+
 async def loaded_context(account: Account, model: str) -> int | None:
     sizes = await served_models(account)
-    if account.name != "ollama" and len(sizes) == 1 and model not in sizes:
-        return next(iter(sizes.values()))  # llama.cpp answers to any name
-    name = model if model in sizes else f"{model}:latest"
-    if name in sizes and not sizes[name] and ":" in name:
+    name = listed_name(model, sizes)
+    if name in sizes and not sizes[name] and ":" in name and name.startswith(model):
         # Ollama picks a size as it loads a model, and silently drops what does not fit. So load it now.
         async with _service(account) as service:
             with suppress(ModelError):

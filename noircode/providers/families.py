@@ -14,10 +14,14 @@ class Family(NamedTuple):
 THREE = ("low", "medium", "high")
 FIVE = (*THREE, "xhigh", "max")
 THINKING_BUDGETS = {"minimal": 1_024, "low": 2_048, "medium": 8_192, "high": 24_576}
+NOT_FOR_CODING = re.compile(
+    r"embed|tts|whisper|transcribe|audio|image|realtime|live|moderation|guard|ocr|voice|voxtral|orpheus"
+    r"|banana|robotics|omni|decision|sora|dall-e|genie|veo-|babbage|davinci|:batch|^ft:"
+)
 
 # The first match wins.
 _FAMILIES = {
-    r"claude-3-(haiku|sonnet|opus)": Family(4_096),
+    r"claude-(2|3-(haiku|sonnet|opus))": Family(4_096),
     r"claude-3[-.]5": Family(8_192),
     r"claude-opus-4([-.][01]\b|-\d{8}|$)": Family(32_000, THREE, budgeted=True),
     r"claude-(3[-.]7|\w+-4([-.][05]\b|-\d{8}|$))": Family(64_000, THREE, budgeted=True),

@@ -16,6 +16,7 @@ class Preset:
     model: str | None = None  # the default
     catalogue: str | None = None  # its id in genai-prices
     keys_page: str | None = None
+    list_path: str = "models"
     check_path: str | None = None  # needs a key, where the list of models does not
     local: bool = False
     dialect: Dialect = field(default_factory=Dialect)
@@ -32,6 +33,7 @@ PRESETS = {
         model="claude-sonnet-5-6",
         catalogue="anthropic",
         keys_page="https://platform.claude.com/settings/keys",
+        list_path="models?limit=1000",
     ),
     "openai": Preset(
         "OpenAI",
@@ -51,6 +53,7 @@ PRESETS = {
         model="gemini-4-neon",
         catalogue="google",
         keys_page="https://aistudio.google.com/apikey",
+        list_path="models?pageSize=1000",
     ),
     "openrouter": Preset(
         "OpenRouter",

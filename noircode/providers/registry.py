@@ -14,8 +14,9 @@ from noircode.config.section import ConfigError
 from noircode.protocol.messages import ModelRef
 from noircode.protocol.models import parse_model
 from noircode.providers.account import Account, find_account, provider_names, settings_of
-from noircode.providers.catalogue import Catalogue, Entry
-from noircode.providers.discovery import loaded_context, served_models
+from noircode.providers.catalogue import Catalogue
+from noircode.providers.discovery import listed_name, loaded_context, served_models
+from noircode.providers.families import NOT_FOR_CODING
 from noircode.providers.keys import stored_keys
 from noircode.providers.network import SHORTEST_KEY, is_nearby, secret_headers
 from noircode.providers.offers import Offer, make_offer
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 Factory = Callable[[ModelRef], Model]
 
 RECHECK_SECONDS = 30  # a local server may have been restarted with another context size
+HOSTED_SECONDS = 3_600
 NO_MODEL = """No model is set up. Do one of these:
   - Run `noircode auth login` and paste an API key.
   - Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY.
@@ -46,6 +48,7 @@ class Providers:
         self._plugged: dict[tuple[str, str, str | None], Model] = {}
         self._replaced: list[Model] = []  # by a reloaded plugin; a step may still be using one
         self._adapters: dict[tuple[Account, Offer, str | None, str], Adapter] = {}
+        self._lists: dict[Account, tuple[float, dict[str, int | None]]] = {}
         self._contexts: dict[tuple[Account, str], tuple[float, int | None]] = {}
 
     def register(self, name: str, factory: Factory) -> None:
@@ -114,7 +117,9 @@ class Providers:
 
     async def offers(self, config: Config, environment: Mapping[str, str]) -> list[Offer]:
         """The models of every provider that is ready for use."""
-        lists = [self._offers(account, config) for account in self._accounts(config, environment)]
+        lists = [
+            self._offers(account, config, _offline(environment)) for account in self._accounts(config, environment)
+        ]
         offers = [offer for offers in await asyncio.gather(*lists) for offer in offers]
         for name in self._factories:
             for id in settings_of(name, config).models:
@@ -142,46 +147,68 @@ class Providers:
 
     def _accounts(self, config: Config, environment: Mapping[str, str]) -> list[Account]:
         """Those that may be called: not the local servers that nobody asked for, when offline."""
-        offline = any(env.get("NOIRCODE_OFFLINE", "0") not in ("", "0") for env in (environment, os.environ))
         accounts = []
         for name in provider_names(config):
             if name not in self._factories:
                 with suppress(ConfigError):
                     accounts.append(find_account(name, config, environment))
+        offline = _offline(environment)
         return [a for a in accounts if not (offline and a.preset.local and a.name not in config.providers)]
 
-    async def _offers(self, account: Account, config: Config) -> list[Offer]:
-        chosen = list(settings_of(account.name, config).models)
-        served: dict[str, int | None] = {}
-        entries: list[Entry] = []
-        if not account.preset.catalogue:
+    async def _offers(self, account: Account, config: Config, offline: bool) -> list[Offer]:
+        preset, served, entries = account.preset, {}, []
+        if not preset.catalogue:
             served = await served_models(account)
-        elif account.preset.model:  # Azure's models are named by whoever deploys them
-            entries = await self._catalogue.entries(account.preset.catalogue)
+        elif preset.model:  # not Azure, whose models are named by whoever deploys them
+            # The vendor's own list comes first, since the catalogue keeps retired models.
+            served = {} if offline else await self._hosted_models(account)
+            entries = [] if served else await self._catalogue.entries(preset.catalogue)
         known = {entry.id: entry for entry in entries}
-        ids = list(dict.fromkeys((*chosen, *served, *known)))
+        ids = list(dict.fromkeys((*settings_of(account.name, config).models, *served, *known)))
         if (source := _catalogue_name(account)) and (missing := [id for id in ids if id not in known]):
             known |= {entry.id: entry for entry in await self._catalogue.entries(source, missing)}
         return [
-            make_offer(account, id, _model_settings(account.name, id, config), known.get(id), served.get(id))
+            make_offer(
+                account,
+                id,
+                _model_settings(account.name, id, config),
+                known.get(id),
+                served.get(listed_name(id, served)),
+            )
             for id in ids
         ]
+
+    async def _hosted_models(self, account: Account) -> dict[str, int | None]:
+        expires, served = self._lists.get(account, (0, {}))
+        if time.monotonic() >= expires:
+            listed = await served_models(account)
+            served = {id: listed[id] for id in sorted(listed) if not NOT_FOR_CODING.search(id)}
+            self._lists[account] = time.monotonic() + (HOSTED_SECONDS if served else RECHECK_SECONDS), served
+        return served
 
     async def _describe(self, account: Account, id: str, settings: ModelSettings, load: bool = True) -> Offer:
         entry = served = None
         if (source := _catalogue_name(account)) and not (settings.context and settings.cost):
             entry = await self._catalogue.find(source, id)
         if not (settings.context or (entry and entry.context)):
-            served = await self._context(account, id) if load else (await served_models(account)).get(id)
+            if load:
+                served = await self._context(account, id)
+            else:
+                sizes = await served_models(account)
+                served = sizes.get(listed_name(id, sizes))
         return make_offer(account, id, settings, entry, served)
 
     async def _context(self, account: Account, id: str) -> int | None:
         expires, size = self._contexts.get((account, id), (0, None))
         if time.monotonic() >= expires:
             size = await loaded_context(account, id) or size
-            lasts = RECHECK_SECONDS if is_nearby(account.base_url) else 3_600
+            lasts = RECHECK_SECONDS if is_nearby(account.base_url) else HOSTED_SECONDS
             self._contexts[account, id] = time.monotonic() + lasts, size
         return size
+
+
+def _offline(environment: Mapping[str, str]) -> bool:
+    return any(variables.get("NOIRCODE_OFFLINE", "") not in ("", "0") for variables in (environment, os.environ))
 
 
 def _model_settings(provider: str, id: str, config: Config) -> ModelSettings:

@@ -185,6 +185,3 @@ async def _read(response: httpx.Response, limit: int) -> bytes:
             if len(data) > limit:
                 break
     return bytes(data)
-
-
-_tls = tls_context

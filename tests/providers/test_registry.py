@@ -122,6 +122,7 @@ async def test_a_server_is_asked_again_only_after_a_while(providers, local, monk
     monkeypatch.setattr(registry, "RECHECK_SECONDS", 3600)
     models = [await providers.model(parse_model(config.model), config, {}) for _ in range(5)]
     assert len(set(models)) == 1 and len(server.requests) == 3
+    assert (await providers.describe(parse_model(config.model), config, {})).context == 18_000
 
 
 async def test_a_key_in_the_environment_is_enough(providers, serve):
@@ -131,6 +132,16 @@ async def test_a_key_in_the_environment_is_enough(providers, serve):
     assert (model_name(model.info.ref), model.info.context) == ("anthropic/claude-sonnet-5-6", 1_000_000)
     assert (await Talk().step(model))["cost"] > 0
     assert [request.path for request in vendor.requests] == ["/v1/messages"]
+
+
+async def test_a_vendor_that_lists_its_models_is_believed_over_the_catalogue(providers, local, serve):
+    vendor = serve(Loopback(lambda _: as_json(listing("claude-haiku-5-5", "claude-new", "tts", max_input_tokens=9000))))
+    environment = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": vendor.origin}
+    for _ in range(2):
+        offers = [(o.id, o.context, bool(o.prices)) for o in await providers.offers(settings(), environment)]
+        assert offers == [("claude-haiku-5-5", 1_000_000, True), ("claude-new", 9000, False)]
+    assert len(vendor.requests) == 1
+    assert len(await providers.offers(settings(), environment | {"NOIRCODE_OFFLINE": "1"})) > 5
 
 
 async def test_a_login_outranks_a_key_that_happens_to_be_exported(providers):
