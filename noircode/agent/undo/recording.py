@@ -69,12 +69,13 @@ class Recording:
         """Around a tool that names its paths to `before_write`."""
         edit = Edit(self._undo.history, self._session_id, prompt_id, call_id)
         async with AsyncExitStack() as stack:
-            token = _edit.set((edit, stack))
+            token, succeeded = _edit.set((edit, stack)), False
             try:
                 yield
+                succeeded = True
             finally:
                 _edit.reset(token)
-                await asyncio.shield(self._undo.attempt(edit.finish))
+                await asyncio.shield(self._undo.attempt(lambda: edit.finish(succeeded=succeeded)))
 
     async def before_write(self, *paths: Path) -> None:
         if (current := _edit.get(None)) is None:

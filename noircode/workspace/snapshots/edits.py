@@ -19,15 +19,17 @@ class Edit:
         """Keep what is there now. Until `finish`, nobody can say what the tool made of it."""
         was_complete, self.complete = self.complete, False
         with self.history.transaction(durable=True):
-            step = self.step or self.history.begin(*self.names, "edit")
+            step = self.step or self._begin()
             for path in set(paths) - {change.path for change in self.history.changes(step)}:
                 before, problem = self._capture(path)
                 self.history.add(step, Change(path, before, before, Doubt.UNSURE, problem))
         self.step, self.complete = step, was_complete
 
-    def finish(self) -> None:
+    def finish(self, *, succeeded: bool = True) -> None:
         with self.history.transaction():
-            step = self.step or self.history.begin(*self.names, "edit")
+            # Run again after a crash, a call that succeeds without writing has found its work done.
+            done = self.history.cut_short(*self.names) if succeeded and self.complete and not self.step else []
+            step = done[-1].id if done else self.step or self._begin()
             pending = self.history.changes(step)
             self.history.drop_changes(pending)
             for path, before, _, _, earlier_problem, _ in pending:
@@ -37,6 +39,13 @@ class Edit:
             if self.complete:
                 self.history.end(step)
         self.history.trim()
+
+    def _begin(self) -> int:
+        """An earlier try at this call is forgotten if a crash came before it changed anything."""
+        for earlier in self.history.cut_short(*self.names):
+            if all(self._capture(change.path)[0] == change.before for change in self.history.changes(earlier.id)):
+                self.history.drop_steps([earlier])
+        return self.history.begin(*self.names, "edit")
 
     def _capture(self, path: str) -> tuple[State, str]:
         try:

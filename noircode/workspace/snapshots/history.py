@@ -127,6 +127,9 @@ class History:
     def steps(self, session: str) -> list[Step]:
         return self._steps("session = ?", session)
 
+    def cut_short(self, session: str, prompt: str, call: str) -> list[Step]:
+        return self._steps("session = ? AND prompt = ? AND call = ? AND ended IS NULL", session, prompt, call)
+
     def unannounced(self) -> list[Step]:
         return self._steps("kind = 'restore' AND detail != 'null'")
 

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from noircode.workspace.snapshots.birth import birth_time
+from noircode.workspace.snapshots.edits import Edit
 from noircode.workspace.snapshots.history import DROPPED, History
 from noircode.workspace.snapshots.mirror import Limits
 from noircode.workspace.snapshots.pack import sweep_packs
@@ -203,6 +204,25 @@ def test_two_processes_track_one_project(open_bench, project):
     assert (project / "f").read_text() == "one"
     one.undo(session="one")
     assert (project / "f").read_text() == "0"
+
+
+@pytest.mark.parametrize(
+    ("left", "replay", "action"),
+    [("old", "writes", "restore"), ("new", "finds it done", "restore"), ("the user's", "fails", "conflict")],
+)
+def test_an_edit_replayed_after_a_crash(open_bench, project, left, replay, action):
+    bench, file = open_bench(), project / "f"
+    bench.turn()
+    file.write_text("old")
+    Edit(bench.history, "ses", bench.prompts[0], "call").touch([str(file)])
+    file.write_text(left)
+    again = Edit(bench.history, "ses", bench.prompts[0], "call")
+    if replay == "writes":
+        again.touch([str(file)])
+        file.write_text("new")
+    again.finish(succeeded=replay != "fails")
+    assert bench.undo() == {"f": action}
+    assert (file.read_text(), len(bench.notes)) == ((left, 1) if replay == "fails" else ("old", 0))
 
 
 def test_a_newer_format_is_refused(tmp_path):
