@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -25,11 +26,12 @@ def write_records(name: str, records: Sequence[object]) -> None:
 
 @Cached
 def _read(key: tuple[Path, Any], watched: Watched) -> Sequence[Any]:
-    path, type = key
+    path, kind = key
     if not watched.add(path):
         return ()
     try:
-        return TypeAdapter(list[type]).validate_json(path.read_text("utf-8-sig"))
+        adapter: TypeAdapter[list[Any]] = TypeAdapter(GenericAlias(list, kind))
+        return adapter.validate_json(path.read_text("utf-8-sig"))
     except (OSError, UnicodeError, ValidationError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise ConfigError(f"{path} cannot be read ({cause}). Repair it, or delete it to start anew.") from None

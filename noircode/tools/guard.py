@@ -94,8 +94,8 @@ class Guard:
 
     def explain(self, action: str, resource: str) -> list[Verdict]:
         """What would be decided for each part of a call, without `--auto`."""
-        if action == "read" or action == "edit":
-            return self.paths.judge(action, self.location / resource)
+        if action in ("read", "edit"):
+            return self.paths.judge("read" if action == "read" else "edit", self.location / resource)
         if action in _SHELL_ACTIONS:
             return self._shell.judge(resource, self.location, _SHELL_ACTIONS[action])
         return [self.paths.rulebook.decide_tool(action, resource)]

@@ -26,10 +26,11 @@ _BRACES = re.compile(r"\{[^{]*?(,|\.\.)")
 _NAME = r"(?:\w+|[@*#?$!-])"
 _VARIABLE = re.compile(rf"\$({_NAME})|\$\{{({_NAME})\}}", re.ASCII)
 # Forms of `${...}` that neither run, assign nor evaluate anything.
-_OPERAND = r"""(?:[^`$'"\\{}()<>\n]|\$\w+|\$\{\w+\}|"[\w ./-]*"|'[\w ./-]*')*+"""
+_OPERAND = r"""(?:[^`$'"\\{}()<>\n]|\\[^\n]|\$\w+|\$\{\w+\}|"[\w ./-]*"|'[\w ./-]*')*+"""
 _INERT = re.compile(
     rf"\$\{{#?{_NAME}(?:\[(?:\d+|[@*])\])?(?:(?::?[-+?]|[#%/^,]){_OPERAND}|:\d+(?::\d+)?)?\}}", re.ASCII
 )
+_INDEXED = re.compile(r"\$\{#?\w+(\[[\w$+-]+\]|(:[\w$ +-]+){1,2})\}")
 _HERE_PIECE = re.compile(
     r"""\\[^\n]|`([^`\\]*+)`|\$\((?!\()((?:[^()'"`\\#<]|'[^'\\]*+'|"[^"`$\\]*+")*+)\)"""
     rf"|{_INERT.pattern}|(`|\\\n|\$[({{\[])"
@@ -45,6 +46,7 @@ class Reader(Protocol):
     def substitution(self, node: Node) -> None: ...
     def script(self, text: str) -> None: ...
     def arithmetic(self, node: Node) -> None: ...
+    def evaluates(self, expression: str) -> None: ...
     def salvage(self, node: Node) -> None: ...
 
 
@@ -143,6 +145,8 @@ def _expansion(node: Node, text: str, reader: Reader, quoted: bool) -> _Piece:
         return _Piece(text if value is None else value, dynamic=splits or not certain)
     if node.type == "arithmetic_expansion" or text.startswith("$(("):
         reader.arithmetic(node)
+    elif _INDEXED.fullmatch(text) and not _INERT.fullmatch(text):
+        reader.evaluates(text)
     elif node.type in ("command_substitution", "process_substitution"):
         reader.substitution(node)
     elif not _INERT.fullmatch(text):

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
 MOST_BYTES = 256 * 1024
-_MOST_HERE_DOCUMENTS = 50
+_MOST_HERE_DOCUMENTS = 25
 _MOST_REPAIRS = 10
+# The grammar's C code crashes on some characters beyond ASCII. To bash they are all just part of a word.
+_ASCII = bytes(range(128)) + b"%" * 128
 
 
 @dataclass
@@ -62,7 +64,7 @@ def _repaired(source: bytes, insertions: dict[int, bytes]) -> bytes:
 
 
 def _tree(source: bytes) -> Node:
-    return _parser().parse(source).root_node
+    return _parser().parse(source.translate(_ASCII)).root_node
 
 
 @cache

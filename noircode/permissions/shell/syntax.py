@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_COMMANDS = 1000
 DEEPEST = 50
+_MOST_WORDS = 5000
 
 _LOOPS = frozenset({"for_statement", "while_statement", "c_style_for_statement", "function_definition"})
 _GROUPS = _LOOPS | {
@@ -36,6 +37,7 @@ _DESCRIPTOR = re.compile(rb"\d+[<>](?!\()")  # the parser takes the one in `0<f`
 _BLANKS = re.compile(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
 _SPACING = re.compile(rb"(?:[ \t\n]|\\\n)*+")
 _CONSTANT_SUM = re.compile(r"\$?\(\([\d\s+*/%()<>=!&|-]*\)\)")
+_PLAIN_SUBSTITUTION = re.compile(r"\$\(([\w %+./|<-]++)\)")
 _PLAIN_SUM = re.compile(r"(?:for\s*)?\$?\(\((?:[\w\s+*/%()<>=!&|;,?:-]|\$\w+|\$\{#?\w+(?:\[@\])?\})*\)\)")
 
 
@@ -91,6 +93,10 @@ class Walker:
         elif node.type == "test_command" and node.children[0].type == "[[" and not node.has_error:
             self._condition(node)
             self._simple(trailing, has_command=False)
+        elif node.child_count == 2 and node.children[1].type == "subshell" and self.text(node.children[0]) == "time":
+            self.statement(node.children[1], trailing)
+        elif node.child_count > _MOST_WORDS:
+            self.doubt("it is too long or too deeply nested to check")
         elif node.type in _SIMPLE or node.type == "variable_assignments":
             self._simple([*_tokens(node), *trailing])
         elif node.type == "variable_assignment":
@@ -115,13 +121,19 @@ class Walker:
         self.script(text[1:-1])
 
     def arithmetic(self, node: Node, end: int | None = None) -> None:
-        """bash evaluates a variable in a sum as an expression, which can run commands: it needs a rule."""
         text = self.slice(node.start_byte, end or node.end_byte).strip()
-        if not _PLAIN_SUM.fullmatch(text) or not _is_one_sum(text):
+        for inner in _PLAIN_SUBSTITUTION.findall(text):
+            self.script(inner)
+        plain = _PLAIN_SUBSTITUTION.sub("x", text)
+        if not _PLAIN_SUM.fullmatch(plain) or not _is_one_sum(plain):
             self.doubt("it has arithmetic that could run anything")
             self.salvage(node)
         elif not _CONSTANT_SUM.fullmatch(text):
-            self._add([Word.plain("let"), Word.plain(text)])
+            self.evaluates(text)
+
+    def evaluates(self, expression: str) -> None:
+        """bash takes a variable in a sum for an expression, which can run commands: it is judged as `let`."""
+        self._add([Word.plain("let"), Word.plain(expression)])
 
     def salvage(self, node: Node) -> None:
         """Within what is not understood, still find the commands that a deny rule would stop."""
@@ -143,9 +155,10 @@ class Walker:
         children, repeated = node.children, self.repeats
         self.repeats = repeated or node.type in _LOOPS
         if node.type in ("list", "pipeline", "negated_command"):
-            while children[0].type == node.type == "list":  # a long chain nests to the left
-                children = [*children[0].children, *children[1:]]
-            self._children(node, children, trailing)
+            backwards = children[::-1]
+            while backwards[-1].type == node.type == "list":  # a long chain nests to the left
+                backwards += backwards.pop().children[::-1]
+            self._children(node, backwards[::-1], trailing)
             trailing = ()
         elif node.type == "c_style_for_statement":
             self.arithmetic(node, next((child.end_byte for child in children if child.type == "))"), None))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from noircode.permissions.shell.script import Script
 from noircode.permissions.shell.syntax import MOST_COMMANDS
-from noircode.permissions.shell.words import Command, Word, names, variable_of
+from noircode.permissions.shell.words import Command, Word, names
 
 _DEEPEST = 12
 
@@ -64,6 +64,7 @@ _RUNNERS = {
 _SHELLS = frozenset({"bash", "sh", "dash", "zsh", "ksh", "ash", "fish"})
 _EVALUATE_NAMES = names("printf test [ [[ read let declare typeset local export readonly unset wait")
 _SUBSCRIPT_RUNS = re.compile(r"\w\[[^\]]*(\$\(|`)")
+_QUOTED_ASSIGNMENT = re.compile(r'\w+="[^"@]*"')
 PYTHON = re.compile(r"python[\d.]*")
 
 
@@ -133,7 +134,7 @@ def _wrapped(command: Command, wrapper: _Wrapper, script: Script) -> tuple[str, 
     start = at
     while command.program in ("env", "sudo", "time") and at < len(words) and "=" in words[at].text:
         at += 1
-    if not all(word.exact or (variable_of(word) and '="' in word.source) for word in words[:at]):
+    if not all(word.exact or _QUOTED_ASSIGNMENT.fullmatch(word.source) for word in words[:at]):
         script.doubts.append(f"it is unclear what {command.program} would run")
     inner = list(words[at:])
     if command.program == "xargs" and inner:
