@@ -10,6 +10,7 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from noircode.workspace.snapshots.entry import Difference, Entry, stamp_of
@@ -22,6 +23,7 @@ IGNORED = "it is an ignored folder"
 FULL = "the project is too large to copy whole"
 LATE = "copying the project took too long"
 CLOCK_TICK_NS = 20_000_000
+COLD_SECONDS = 20e-6  # to copy a file
 
 
 class Limits(NamedTuple):
@@ -44,6 +46,7 @@ class Mirror:
         self.unsaved = False
         self.needs_scan = False  # a look met a change that reaches beyond its own path
         self.last_look = 0
+        self.cold = False  # files come from the disk rather than from the system's cache
 
     def load(self) -> None:
         self.folders, self.entries, self.garbage = self.pack.load() or ({}, 0, 0)
@@ -166,6 +169,9 @@ class Mirror:
         prefix = os.path.join(folder, "")
         for name in listing.keys() - names:
             self._refresh(listing, name, prefix + name, None, found)
+        began = time.monotonic()
+        if found is None and self.cold:
+            _read_ahead(prefix, names)
         for name in names:
             path = prefix + name
             try:
@@ -178,6 +184,8 @@ class Mirror:
                 old = listing.get(name)
                 if not old or old[:3] != (status.st_mode, status.st_ino, stamp_of(status)) or old.missing == LATE:
                     self._refresh(listing, name, path, status, found)
+        if found is None and len(names) > 4:
+            self.cold = time.monotonic() - began > len(names) * COLD_SECONDS
         if ".git" in listing:
             self.repositories.add(folder)
 
@@ -262,6 +270,18 @@ class Mirror:
             return not entry.is_folder and self.content(entry) == content
         except Uncaptured:
             return False
+
+
+def _read_ahead(prefix: str, names: list[str]) -> None:
+    """Have the disk fetch a folder's files together, rather than wait for each in turn."""
+    for name in names[:1000] if hasattr(os, "posix_fadvise") else ():
+        with suppress(OSError):
+            if stat.S_ISREG(os.lstat(prefix + name).st_mode):
+                descriptor = os.open(prefix + name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+                try:
+                    os.posix_fadvise(descriptor, 0, MB // 8, os.POSIX_FADV_WILLNEED)
+                finally:
+                    os.close(descriptor)
 
 
 def _lstat(folder: str, name: str) -> os.stat_result | None:

@@ -18,6 +18,8 @@ from noircode.workspace.snapshots.mirror import CLOCK_TICK_NS, Mirror
 from noircode.workspace.snapshots.state import ABSENT, Change, Doubt, State, Uncaptured, is_under
 
 MAX_REPOSITORIES = 50  # whose commits are noticed
+# Where a scan is cheap, a command waits for one after any pause in which the user could have saved a file.
+SMALL_PROJECT, PAUSE_NS = 5000, 100_000_000
 
 
 class Command(NamedTuple):
@@ -40,13 +42,17 @@ class Tracker:
         self.audit: Iterator[list[Difference]] | None = None
         self.owed = False  # the next command must wait for the audit
         self.primed = False  # every folder is watched
-        self.turn_began = 0
+        self.turn_began = time.time_ns()
+        self.last_end = 0
         self.room = 0  # bytes that this look may still add to the history, so that it cannot push out all the rest
         self.found: list[Difference] = []  # by the audit, and not yet squared with the watcher
 
     def warm(self) -> None:
         """A turn begins, and anything may have happened since the last."""
         self.turn_began = time.time_ns()
+        self._owe_audit()
+
+    def _owe_audit(self) -> None:
         if self.audit is None or not self.owed:
             self.audit, self.owed = self.mirror.scan(), True
 
@@ -73,8 +79,9 @@ class Tracker:
             self.flush()
             self.mirror.clear()
             self.audit, self.primed = None, False
-        if not self.primed:
-            self.warm()
+        paused = time.time_ns() - self.last_end > PAUSE_NS
+        if not self.primed or (paused and self.watcher.alive and self.mirror.entries <= SMALL_PROJECT):
+            self._owe_audit()
         with self._in_time():
             while self.owed:
                 self.advance_audit()
@@ -94,6 +101,7 @@ class Tracker:
             ]
             self.history.end(command.step, self._gap(command.uncovered | self.mirror.uncovered), moves)
         del self.running[key]
+        self.last_end = time.time_ns()
         self.history.trim()
         if self.watcher.alive:
             self.unaudited.append(command)

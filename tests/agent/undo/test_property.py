@@ -8,6 +8,7 @@ import os
 import random
 import shutil
 import sys
+import time
 
 import pytest
 
@@ -225,6 +226,24 @@ def test_events_lost_without_a_word_never_make_a_wrong_undo(open_bench, project,
     game.bench.undo(start, overwrite=["ours"])
     exact = lambda entries: {name: entries[name] for name in entries if not name.startswith("both")}  # noqa: E731
     assert exact(tree(project)) == exact(expected)
+
+
+def test_a_save_whose_event_is_lost_survives_the_next_command(open_bench, project):
+    file = project / "f"
+    file.write_text("old")
+    bench = open_bench(watcher := make_watcher("silent", project, random.Random(0)))
+    bench.turn()
+    with bench.command():
+        pass
+    bench.tracker.flush()
+    file.write_text("the user's")
+    watcher.real.drain()
+    time.sleep(0.15)  # the model thinks
+    with bench.command():
+        file.write_text("the agent's")
+    assert bench.undo() == {"f": "restore"}
+    assert file.read_text() == "the user's"
+    assert not watcher.alive
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="inotify")
