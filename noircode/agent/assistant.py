@@ -95,7 +95,7 @@ class CodingAssistant(Assistant[Scope]):
         await self._check_budget()
         model = await self.model()
         await carry_out_commands(turn, self, self._setup.skills)
-        await self.tools.pin()
+        await self.tools.pin(turn)
         self._state_instructions()
         compactor = self.compactor(model)
         if await compactor.when_full():

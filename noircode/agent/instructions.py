@@ -25,7 +25,7 @@ def instruction_sections(turn: Turn, scope: Scope, agent: AgentDefinition) -> di
     sections = {
         "basics": prompts.BASE,
         "mode": agent.prompt,
-        "place": f"Working folder: {scope.location} ({platform.system()})",
+        "place": _place(scope),
         "date": f"Today: {date.today()}",
     }
     entries = scope.config.instructions
@@ -36,6 +36,12 @@ def instruction_sections(turn: Turn, scope: Scope, agent: AgentDefinition) -> di
         if text := _text_of(path):
             sections[str(path)] = f"Instructions from {path}:\n{text}"
     return sections
+
+
+def _place(scope: Scope) -> str:
+    sandbox = "sandboxed" if scope.guard.sandboxed else "not sandboxed"
+    root = "" if scope.project == scope.location else f", in the repository {scope.project}"
+    return f"Working folder: {scope.location}{root}. System: {platform.system()}. Commands are {sandbox}."
 
 
 def _project_files(turn: Turn, scope: Scope) -> Iterator[Path]:

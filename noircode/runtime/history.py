@@ -1,6 +1,7 @@
 """What the model sees of a transcript. Between compactions it only grows."""
 
 import base64
+import json
 from collections.abc import Iterator, Sequence
 
 from noircode.protocol.messages import AssistantMessage, CompactionMessage, Content, Message, UserMessage
@@ -90,7 +91,10 @@ def _prompt(message: UserMessage) -> Iterator[Content]:
     for file in message.get("files", []):
         if file["mime"] == "text/plain":
             text = base64.b64decode(file["data"]).decode(errors="replace")
-            yield {"type": "text", "text": f'<file name="{file["name"]}">\n{text}\n</file>'}
+            yield {
+                "type": "text",
+                "text": f"<file name={json.dumps(file['name'], ensure_ascii=False)}>\n{text}\n</file>",
+            }
         else:
             uri = f"data:{file['mime']};base64,{file['data']}"
             yield {"type": "file", "uri": uri, "mime": file["mime"], "name": file["name"]}

@@ -130,6 +130,7 @@ async def _serve(listener: socket.socket, identity: Identity, ready: Ready) -> N
         asyncio.get_running_loop().add_reader(0, _orphaned, app)
     else:
         write_private(service_file(), json.dumps(service._asdict()))
+        app.background.start(app.remote.run(config))
     logging.getLogger(__name__).info("Listening on %s (pid %d, version %s)", *service[:3])
     gc.freeze()
     gc.enable()

@@ -17,6 +17,8 @@ from noircode.runtime.engine import Engine, WorkerOptions
 from noircode.runtime.turn import Services
 from noircode.server.hub import Hub
 from noircode.server.memory import Memory
+from noircode.server.pairing import Pairing
+from noircode.server.remote import Remote
 from noircode.store import sqlite_store
 from noircode.store.catalog import Catalog
 from noircode.store.search import SearchIndex
@@ -46,6 +48,8 @@ class App:
         services = Services(self.store, self.hub.log)
         self.engine = Engine(services, self.coder.handle, WorkerOptions(queue, concurrency=128, poll_ms=10_000))
         self.sessions = Sessions(self.engine, self.catalog, self.coder)
+        self.pairing = Pairing()
+        self.remote = Remote(self.pairing)
         self.search = SearchIndex(data_folder() / "search.db", self.store.driver)
         self.background, self.memory = Background(), Memory(lambda: self.engine.busy)
         self.coder.subagents = subagents = Subagents(self.sessions, self.background)

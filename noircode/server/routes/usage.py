@@ -59,7 +59,7 @@ async def usage(app: App, session: Session) -> Usage:
     setup, environment = await coder.extensions.setup(location), coder.environments.at(location)
     config, transcript = setup.settings.config, Transcript(session)
     ref = session.get("model") or await coder.providers.default(config, environment)
-    tools = [tool.spec for tool in await coder.extensions.tools(setup, location, environment)]
+    tools = coder.extensions.tool_specs(setup, session)
     window = Window((await coder.providers.model(ref, config, environment)).info, tools)
     await load_context(app.store, transcript)
     context = in_context(transcript.messages)
