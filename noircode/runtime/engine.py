@@ -1,30 +1,23 @@
 """Accept work, and run it on this process's worker."""
 
 import asyncio
-import os
-import socket
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 from noircode.protocol.events import EventType, new_event
 from noircode.protocol.ids import new_id
 from noircode.protocol.messages import Json
 from noircode.protocol.sessions import InboxItem
+from noircode.protocol.summary import blank_session
+from noircode.protocol.transcript import Transcript
 from noircode.runtime.execution import Execution, Handler
 from noircode.runtime.log import Operation, summarize
 from noircode.runtime.turn import Services
-from noircode.runtime.worker import Worker
-from noircode.store.contract import DEFAULT_QUEUE, Approval, Changes, Direction, Job, NewJob
+from noircode.runtime.worker import Worker, WorkerOptions
+from noircode.store.contract import Approval, Changes, Direction, Job, NewJob
+from noircode.store.driver import encode
 
-
-@dataclass(frozen=True)
-class WorkerOptions:
-    queue: str = DEFAULT_QUEUE
-    concurrency: int = 32
-    lease_ms: int = 30_000
-    poll_ms: int = 1_000  # only for what no wake-up announces, such as an expired lease
-    id: str = field(default_factory=lambda: f"{socket.gethostname()}:{os.getpid()}:{os.urandom(3).hex()}")
+__all__ = ["Engine", "WorkerOptions"]
 
 
 class Engine:
@@ -50,13 +43,15 @@ class Engine:
         self.store.watch(self._wake)
         self._worker.start()
 
-    async def stop(self) -> None:
-        await self._worker.stop()
+    async def stop(self, grace_ms: int = 0) -> None:
+        await self._worker.stop(grace_ms)
 
     async def record(self, conversation: str, type: EventType, data: Json, operation: Operation | None = None) -> bool:
         """Store and publish an event from outside any turn, if `operation` succeeds."""
         events, changes = [new_event(type, conversation, **data)], Changes(conversation)
         summarize(changes, events)
+        if type == "session.synthetic" and (note := Transcript(blank_session(conversation, 0)).apply(events[0])):
+            changes.messages[note["id"]] = encode(note)
         return await self.services.log.write(changes, events, operation or self.store.commit)
 
     async def accept(self, item: InboxItem, key: str) -> bool:

@@ -7,16 +7,20 @@ from contextlib import suppress
 from typing import Any
 
 from noircode.protocol.events import EventType
+from noircode.protocol.ids import new_id
 from noircode.protocol.messages import Failure
 from noircode.runtime.errors import Interrupted, LeaseLost, Parked, Reported, TurnFailed
 from noircode.runtime.model import ModelError
 from noircode.runtime.retries import backoff_ms
 from noircode.runtime.step import abandon_open_work
-from noircode.runtime.turn import Services, Turn
+from noircode.runtime.turn import STORE_PAUSE_SECONDS, Services, Turn
+from noircode.runtime.wording import describe_request
 from noircode.store.contract import Job, StoreError
 
 logger = logging.getLogger(__name__)
 Handler = Callable[[Turn], Coroutine[Any, Any, str | None]]
+# These failures quote exceptions, paths or a provider's words, which are for the log and not for a channel.
+PRIVATE_FAILURES = ("error", "internal", "config", "provider.")
 
 
 class Execution:
@@ -33,7 +37,24 @@ class Execution:
 
     async def run(self) -> int | None:
         """Returns how many milliseconds from now the job is due again, if that is known."""
-        turn = await Turn.open(self._services, self._job)
+        try:
+            return await self._run()
+        except StoreError as error:
+            logger.warning("Job %s runs again once the store is back: %s", self._job.id, error)
+            reason = str(error)
+        while True:
+            await asyncio.sleep(STORE_PAUSE_SECONDS)
+            with suppress(StoreError):
+                await self._services.store.retry_inbound(self._job, 0, reason)
+                return None
+
+    async def _run(self) -> int | None:
+        try:
+            turn = await Turn.open(self._services, self._job)
+        except asyncio.CancelledError:
+            with suppress(StoreError):
+                await self._services.store.park_inbound(self._job, 0)
+            raise
         try:
             return await self._settle(turn)
         except LeaseLost:
@@ -70,8 +91,11 @@ class Execution:
     def _begin(self, turn: Turn) -> None:
         if not turn.progress.get("begun"):
             turn.progress["begun"] = True
-            turn.transcript.inbox[turn.item["id"]] = turn.item
-            turn.emit("session.inbox.delivered", inboxID=turn.item["id"])
+            item = turn.item.copy()
+            if turn.job.progress.get("revived"):  # The prompt is said again, after all that came since.
+                item["id"] = new_id("msg")
+            turn.transcript.inbox[item["id"]] = item
+            turn.emit("session.inbox.delivered", inboxID=item["id"])
             turn.emit("session.execution.started", inboxID=turn.item["id"])
 
     def _failed_attempts(self, turn: Turn) -> int:
@@ -90,6 +114,13 @@ class Execution:
         except asyncio.CancelledError:
             if self._interrupted:
                 raise Interrupted(self._interrupted) from None
+            if (task := asyncio.current_task()) and not task.cancelling():
+                raise RuntimeError("The handler awaited something that was cancelled.") from None
+            raise
+        except BaseExceptionGroup as group:  # from a handler's TaskGroup
+            for stop in (LeaseLost, Parked):
+                if group.subgroup(stop):
+                    raise stop from None
             raise
 
     async def _timed(self, turn: Turn) -> str | None:
@@ -97,10 +128,13 @@ class Execution:
             return await self._handler(turn)
 
     async def _park(self, turn: Turn, wait_ms: int | None) -> int | None:
-        for approval in turn.requests.raised:
-            turn.reply("", approval.id, request=approval.request, kind=approval.kind)
+        turn.requests.close_expired()
+        if origin := turn.item.get("origin"):
+            # All that are pending: a crash may have come between storing one and announcing it.
+            for approval in turn.requests.pending:
+                turn.reply(describe_request(approval, origin["how"]), approval.id, "request", approval.request)
         await turn.commit(lambda changes: turn.store.park_inbound(self._job, wait_ms, changes))
-        waits = [wait_ms, *(approval.expires_ms for approval in turn.requests.raised)]
+        waits = [wait_ms, *(approval.expires_ms for approval in turn.requests.pending)]
         return min((wait for wait in waits if wait is not None), default=None)
 
     async def _retry(self, turn: Turn, error: Exception) -> int | None:
@@ -114,8 +148,9 @@ class Execution:
         return delay
 
     async def _fail(self, turn: Turn, failure: Failure) -> None:
-        if failure["type"] != "error":  # An exception's text is for the log, not for a channel.
-            turn.reply(failure["message"], "failure", failed=True)
+        private = failure["type"].startswith(PRIVATE_FAILURES)
+        said = f"Something went wrong, and this was not finished ({turn.execution_id})." if private else None
+        turn.reply(said or failure["message"], f"failure-{self._job.epoch}", "failure")
         await self._finish(turn, "session.execution.failed", failure, error=failure)
 
     async def _finish(self, turn: Turn, ending: EventType, cause: Failure | None = None, **data: Any) -> None:

@@ -11,6 +11,7 @@ class Limits:
     history_messages: int = 2_000  # in the model's context
     tool_result_bytes: int = 50_000  # of one result in the model's context
     max_attempts: int = 5  # crashes or errors in a row before a job is dead
+    delivery_attempts: int = 60  # before a reply is dead: about two days of them
     model_retries: int = 8  # of one model step
     retry_wait_ms: int = 300_000  # a provider that asks for a longer wait ends the turn
 

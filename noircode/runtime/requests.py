@@ -14,7 +14,10 @@ class Requests:
     def __init__(self, job: Job, journal: Journal, stored: Iterable[Approval]) -> None:
         self._job, self._journal = job, journal
         self._known = {approval.id: approval for approval in stored}
-        self.raised: list[Approval] = []  # new since the job was claimed
+
+    @property
+    def pending(self) -> list[Approval]:
+        return [approval for approval in self._known.values() if approval.status == "pending"]
 
     def ask(self, kind: ApprovalKind, request: Json, key: str, expires_ms: int | None = None) -> Approval:
         """The settled approval for `key`, which is the same on every replay. Parks until there is one."""
@@ -40,19 +43,26 @@ class Requests:
         for approval in list(self._known.values()):
             meant = call_id is None or approval.request.get("source", {}).get("id") == call_id
             if meant and approval.status in ("pending", "expired"):
-                self._known[approval.id] = replace(approval, status="cancelled")
-                self._journal.changes.closed_approvals.append(approval.id)
-                if approval.id not in self._journal.transcript.session["waiting"]:
-                    continue
-                if approval.kind == "permission":
-                    self._journal.emit("permission.replied", requestID=approval.id, reply="reject")
-                else:
-                    self._journal.emit("form.cancelled", id=approval.id)
+                self._close(approval)
+
+    def close_expired(self) -> None:
+        """Left open, they would wake a parked job at once, again and again."""
+        for approval in [approval for approval in self._known.values() if approval.status == "expired"]:
+            self._close(approval)
+
+    def _close(self, approval: Approval) -> None:
+        self._known[approval.id] = replace(approval, status="cancelled")
+        self._journal.changes.closed_approvals.append(approval.id)
+        if approval.id not in self._journal.transcript.session["waiting"]:
+            return
+        if approval.kind == "permission":
+            self._journal.emit("permission.replied", requestID=approval.id, reply="reject")
+        else:
+            self._journal.emit("form.cancelled", id=approval.id)
 
     def _raise(self, id: str, kind: ApprovalKind, request: Json, expires_ms: int | None) -> None:
         approval = Approval(id, kind, self._job.conversation, self._job.id, request, expires_ms=expires_ms)
         self._known[id] = approval
-        self.raised.append(approval)
         self._journal.changes.approvals.append(approval)
         if kind == "permission":
             self._journal.emit("permission.asked", **request)

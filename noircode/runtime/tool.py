@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, get_type_hints
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, get_args, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypeVar
@@ -25,6 +26,13 @@ if TYPE_CHECKING:
 Retry = Literal["safe", "idempotent", "never"]
 Deps = TypeVar("Deps", default=Any)
 Input = TypeVar("Input", default=Any)
+APPROVAL_TIMEOUT_MS = 24 * 3_600_000
+
+
+def check_retry(retry: str) -> None:
+    """A misspelt "never" must not pass for leave to repeat."""
+    if retry not in get_args(Retry):
+        raise ValueError(f'retry is "safe", "idempotent" or "never", not {retry!r}.')
 
 
 @dataclass(frozen=True)
@@ -106,11 +114,14 @@ class Tool(Generic[Input, Deps]):
     # Policy: it may refuse or ask, has no effects, and runs before every attempt.
     check: Callable[[Input, ToolContext[Deps]], Awaitable[None]] | None = None
     approval: bool | Callable[[Input], bool] = False
-    approval_timeout_ms: int = 24 * 3_600_000
+    approval_timeout_ms: int = APPROVAL_TIMEOUT_MS
     project: Callable[[Any], str] | None = None  # the part of the output that the model sees
     max_output_bytes: int | None = None
     concurrent: bool = False  # may run beside its neighbours, as `safe` calls always do
     parameters: Json | None = None  # a JSON Schema to show in place of the one for `input`
+
+    def __post_init__(self) -> None:
+        check_retry(self.retry)
 
     @cached_property
     def _input(self) -> TypeAdapter[Input]:
@@ -130,18 +141,45 @@ class Tool(Generic[Input, Deps]):
         except ValidationError as error:
             raise ToolError(f"Invalid arguments for {self.name}: {describe_errors(error)}", "tool.input") from None
 
+    async def admit(self, arguments: Json, context: ToolContext[Deps]) -> Input:
+        """Validate a call and apply policy, which may refuse it or park the turn."""
+        input = self.parse(arguments)
+        if self.check:
+            await self.check(input, context)
+        if self.approval(input) if callable(self.approval) else self.approval:
+            self._require_approval(arguments, context)
+        return input
+
+    def _require_approval(self, arguments: Json, context: ToolContext[Deps]) -> None:
+        request = {"action": self.name, "resources": ["*"], "metadata": {"input": arguments}}
+        these_arguments = hashlib.sha256(json.dumps(arguments, sort_keys=True).encode()).hexdigest()
+        approval = context.ask("permission", request, these_arguments, self.approval_timeout_ms)
+        if approval.decision is None:
+            raise ToolError("Nobody approved this call in time, so it was not run.", "permission.expired")
+        if not approval.granted:
+            reason = approval.decision.get("message") or ""
+            raise ToolError(f"The user rejected this call. {reason}".strip(), "permission.rejected")
+
+    def _validated(self, output: Any) -> Any:
+        try:
+            return self._output.validate_python(output)
+        except ValidationError as error:
+            message = f"{self.name} ran but returned invalid output: {describe_errors(error)}"
+            raise ToolError(message, "tool.output") from None
+
+    def as_json(self, output: Any) -> Any:
+        """Validate what the tool returned, and give it as JSON."""
+        if isinstance(output, ToolResult):
+            return output.text
+        return self._output.dump_python(self._validated(output), mode="json")
+
     def present(self, output: Any) -> ToolResult:
         """Validate what the tool returned and project it for the model."""
         if isinstance(output, ToolResult):
             return output
-        try:
-            output = self._output.validate_python(output)
-        except ValidationError as error:
-            message = f"{self.name} ran but returned invalid output: {describe_errors(error)}"
-            raise ToolError(message, "tool.output") from None
         if self.project:
-            return ToolResult(self.project(output))
-        value = self._output.dump_python(output, mode="json")
+            return ToolResult(self.project(self._validated(output)))
+        value = self.as_json(output)
         return ToolResult(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
@@ -152,7 +190,9 @@ def tool(
 
     def build(function: Callable[[Input, ToolContext[Deps]], Awaitable[Any]]) -> Tool[Input, Deps]:
         hints = get_type_hints(function, include_extras=True)
-        first = next(iter(inspect.signature(function).parameters))
+        first, *others = list(inspect.signature(function).parameters) or [""]
+        if first not in hints or not others or not inspect.iscoroutinefunction(function):
+            raise TypeError(f"Write the tool as `async def {function.__name__}(input: SomeModel, context)`.")
         fields: Json = {"name": function.__name__, "description": " ".join((function.__doc__ or "").split())}
         fields.update(options)
         return Tool(input=hints[first], output=hints.get("return", Any), run=function, **fields)

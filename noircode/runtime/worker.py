@@ -2,14 +2,31 @@
 
 import asyncio
 import logging
+import os
+import socket
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from noircode.store.contract import Job
+from noircode.store.contract import DEFAULT_QUEUE, Job, StoreError
 
 logger = logging.getLogger(__name__)
+LONGEST_TIMER_MS = 60_000  # Polling finds what is due later.
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    queue: str = DEFAULT_QUEUE
+    concurrency: int = 32
+    lease_ms: int = 30_000
+    poll_ms: int = 1_000  # only for what no wake-up announces, such as an expired lease
+    id: str = field(default_factory=lambda: f"{socket.gethostname()}:{os.getpid()}:{os.urandom(3).hex()}")
+
+    def __post_init__(self) -> None:
+        if min(self.concurrency, self.lease_ms, self.poll_ms) < 1:
+            raise ValueError("A worker's concurrency, lease_ms and poll_ms must each be at least 1.")
 
 
 class Worker:
@@ -30,7 +47,7 @@ class Worker:
         self._renewed = 0.0
         self._woken = asyncio.Event()
         self._polling: asyncio.Task[None] | None = None
-        self._stopping = False
+        self._claiming, self._stopping = True, False
 
     @property
     def busy(self) -> bool:
@@ -40,13 +57,16 @@ class Worker:
         self._polling = self._polling or asyncio.create_task(self._poll())
 
     def wake(self, after_ms: int = 0) -> None:
-        if after_ms:
-            asyncio.get_running_loop().call_later(after_ms / 1000 + 0.005, self._woken.set)
-        else:
+        if not after_ms:
             self._woken.set()
+        elif after_ms <= LONGEST_TIMER_MS:
+            asyncio.get_running_loop().call_later(after_ms / 1000 + 0.005, self._woken.set)
 
-    async def stop(self) -> None:
-        """Claim no more, and let each running job hand its lease back."""
+    async def stop(self, grace_ms: int = 0) -> None:
+        """Claim no more. A job that is still running after `grace_ms` hands its lease back."""
+        self._claiming = False
+        if grace_ms and self._running:
+            await asyncio.wait(self._running, timeout=grace_ms / 1000)
         self._stopping = True
         self.wake()
         if self._polling:
@@ -61,7 +81,7 @@ class Worker:
             try:
                 # Renewing first keeps a laptop that slept from taking over its own jobs.
                 await self._renew_leases()
-                if len(self._running) < self._concurrency and (job := await self._claim()):
+                if self._claiming and len(self._running) < self._concurrency and (job := await self._claim()):
                     self._launch(job)
                     continue
             except Exception as error:
@@ -76,7 +96,7 @@ class Worker:
         if self._running and abs(now - self._renewed) < self._renew_seconds * 0.9:
             return
         for task, job in list(self._running.items()):
-            if not await self._renew(job):
+            if not task.done() and not await self._renew(job) and not task.cancelling():
                 task.cancel()
         self._renewed = now
 
@@ -91,6 +111,7 @@ class Worker:
     def _finished(self, task: asyncio.Task[None]) -> None:
         job = self._running.pop(task)
         if not task.cancelled() and (error := task.exception()):
-            logger.error("Job %s stopped, and runs again when its lease ends", job.id, exc_info=error)
+            trace = None if isinstance(error, StoreError) else error
+            logger.error("Job %s stopped, and runs again when its lease ends: %s", job.id, error, exc_info=trace)
         if len(self._running) == self._concurrency - 1:
             self.wake()

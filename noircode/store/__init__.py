@@ -1,9 +1,14 @@
 """The `RuntimeStore` contract and its SQL implementation."""
 
 import os
+from typing import TYPE_CHECKING, Any
 
 from noircode.store.contract import Approval, Changes, Job, NewJob, RuntimeStore, StoreError, ToolStep
+from noircode.store.migrate import DEFAULT_SCHEMA, postgres_migrations
 from noircode.store.sql import SqlStore
+
+if TYPE_CHECKING:
+    from asyncpg import Pool
 
 __all__ = [
     "Approval",
@@ -14,6 +19,8 @@ __all__ = [
     "SqlStore",
     "StoreError",
     "ToolStep",
+    "postgres_migrations",
+    "postgres_store",
     "sqlite_store",
 ]
 
@@ -23,3 +30,14 @@ def sqlite_store(path: str | os.PathLike[str] = "noir.db") -> SqlStore:
     from noircode.store.sqlite import SqliteDriver
 
     return SqlStore(SqliteDriver(path))
+
+
+def postgres_store(
+    source: "str | Pool[Any]", *, schema: str = DEFAULT_SCHEMA, migrate: bool = True, connections: int = 10
+) -> SqlStore:
+    """A store in PostgreSQL, from a URL or from an asyncpg pool that stays the application's to close."""
+    try:
+        from noircode.store.postgres import PostgresDriver
+    except ModuleNotFoundError:
+        raise StoreError("PostgreSQL needs asyncpg. Install NoirCode with its `postgres` extra.") from None
+    return SqlStore(PostgresDriver(source, schema, migrate, connections))

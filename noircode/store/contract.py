@@ -10,6 +10,7 @@ from noircode.protocol.messages import Json, Message
 JobStatus = Literal["pending", "running", "parked", "done", "dead"]
 Direction = Literal["inbound", "outbound"]
 ApprovalKind = Literal["permission", "form"]
+DIRECTIONS: tuple[Direction, ...] = ("inbound", "outbound")
 DEFAULT_QUEUE = "default"
 
 
@@ -144,6 +145,8 @@ class RuntimeStore(Protocol):
 
     async def get_approval(self, approval_id: str) -> Approval | None: ...
 
+    async def pending_approvals(self, queue: str = DEFAULT_QUEUE) -> list[Approval]: ...
+
     async def decide_approval(self, approval_id: str, decision: Json, changes: Changes | None = None) -> bool:
         """Decide a pending, unexpired approval and wake its job."""
 
@@ -156,6 +159,12 @@ class RuntimeStore(Protocol):
     async def complete_outbound(self, job: Job, error: str | None = None) -> bool: ...
 
     async def retry_outbound(self, job: Job, delay_ms: int, error: str) -> bool: ...
+
+    async def dead_jobs(self, direction: Direction, queue: str = DEFAULT_QUEUE, limit: int = 100) -> list[Job]:
+        """The latest first."""
+
+    async def revive_job(self, direction: Direction, job_id: str) -> bool:
+        """Put a dead job last in its conversation, with its steps, no attempts and the progress `{"revived": true}`."""
 
     def watch(self, wake: Callable[[Direction], None]) -> None:
         """Call `wake` when a job may have become due. Workers also poll, so this may do nothing."""

@@ -31,6 +31,9 @@ class Driver(Protocol):
 
     async def read(self, query: str, /, **parameters: Any) -> Sequence[Row]: ...
 
+    async def write(self, query: str, /, **parameters: Any) -> Sequence[Row]:
+        """One statement, as a transaction of its own."""
+
     def watch(self, wake: Callable[[Direction], None]) -> None: ...
 
     async def close(self) -> None: ...

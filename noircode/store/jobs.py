@@ -4,15 +4,18 @@ Callers hold the conversation's lock, except to claim or renew.
 """
 
 import json
+from collections.abc import Awaitable, Callable, Sequence
 
+from noircode.protocol.messages import Json
 from noircode.store.contract import Direction, Job, NewJob
-from noircode.store.driver import Row, Sql, encode
+from noircode.store.driver import Driver, Row, Sql, encode
 
+Run = Callable[..., Awaitable[Sequence[Row]]]
 COLUMNS = (
     "payload, progress, id, conversation, execution_id, queue, status, attempts, worker_id, epoch, "
     "interrupted, error, active_at"
 )
-UNFINISHED = "status NOT IN ('done', 'dead')"
+UNFINISHED = "finished_at IS NULL"
 _OWNED = "id = :id AND worker_id = :worker_id AND epoch = :epoch AND status = 'running'"
 _PLAIN_COLUMNS = COLUMNS.split(", ")[2:]
 
@@ -47,17 +50,15 @@ class Jobs:
             await sql.announce(self.direction)
         return bool(inserted)
 
-    async def claim(
-        self, sql: Sql, skip_locked: str, worker_id: str, lease_ms: int, queue: str, now: int | None
-    ) -> Job | None:
-        claimed = await sql.rows(
+    async def claim(self, driver: Driver, worker_id: str, lease_ms: int, queue: str, now: int | None) -> Job | None:
+        claimed = await driver.write(
             f"""UPDATE {self.table}
             SET status = 'running', worker_id = :worker_id, epoch = epoch + 1, attempts = attempts + 1,
                 woken = 0, due_at = COALESCE(:now, clock_ms()) + :lease_ms
             WHERE id = (
                 SELECT id FROM {self.table}
                 WHERE queue = :queue AND due_at <= (SELECT COALESCE(:now, clock_ms()))
-                ORDER BY due_at LIMIT 1 {skip_locked})
+                ORDER BY due_at LIMIT 1 {driver.skip_locked})
             RETURNING {COLUMNS}""",
             worker_id=worker_id,
             lease_ms=lease_ms,
@@ -66,31 +67,34 @@ class Jobs:
         )
         return read_job(claimed[0]) if claimed else None
 
-    async def _as_owner(self, sql: Sql, job: Job, assignments: str, **parameters: object) -> bool:
-        query = f"UPDATE {self.table} SET active_at = clock_ms(), {assignments} WHERE {_OWNED} RETURNING id"
-        return bool(await sql.rows(query, id=job.id, worker_id=job.worker_id, epoch=job.epoch, **parameters))
-
-    async def hold(self, sql: Sql, job: Job, progress: object) -> bool:
-        """Check the lease, and keep it from being taken until the transaction ends."""
+    async def _as_owner(
+        self, run: Run, job: Job, progress: Json | None, *assignments: str, **parameters: object
+    ) -> bool:
+        changed = ", ".join(("active_at = clock_ms()", "progress = COALESCE(:progress, progress)", *assignments))
+        query = f"UPDATE {self.table} SET {changed} WHERE {_OWNED} RETURNING id"
         noted = None if progress is None else encode(progress)
-        return await self._as_owner(sql, job, "progress = COALESCE(:progress, progress)", progress=noted)
+        return bool(await run(query, id=job.id, worker_id=job.worker_id, epoch=job.epoch, progress=noted, **parameters))
 
-    async def renew(self, sql: Sql, job: Job, lease_ms: int) -> bool:
-        return await self._as_owner(sql, job, "due_at = clock_ms() + :lease_ms", lease_ms=lease_ms)
+    async def hold(self, sql: Sql, job: Job, progress: Json | None) -> bool:
+        """Check the lease, and keep it from being taken until the transaction ends."""
+        return await self._as_owner(sql.rows, job, progress)
+
+    async def renew(self, driver: Driver, job: Job, lease_ms: int) -> bool:
+        return await self._as_owner(driver.write, job, None, "due_at = clock_ms() + :lease_ms", lease_ms=lease_ms)
 
     async def retry(self, sql: Sql, job: Job, delay_ms: int, error: str) -> bool:
         due = "clock_ms() + CASE WHEN interrupted IS NULL THEN CAST(:delay_ms AS BIGINT) ELSE 0 END"
         assignments = f"status = 'pending', error = :error, due_at = {due}"
         await sql.announce(self.direction)
-        return await self._as_owner(sql, job, assignments, delay_ms=delay_ms, error=_storable(error))
+        return await self._as_owner(sql.rows, job, None, assignments, delay_ms=delay_ms, error=_storable(error))
 
     async def park(self, sql: Sql, job: Job, wait_ms: int | None) -> bool:
         assignments = """status = 'parked', attempts = attempts - 1, due_at = (
-            SELECT MIN(at) FROM (
-                SELECT clock_ms() + CAST(:wait_ms AS BIGINT) AS at
+            SELECT MIN(deadline) FROM (
+                SELECT clock_ms() + CAST(:wait_ms AS BIGINT) AS deadline
                 UNION ALL SELECT expires_at FROM approvals WHERE job_id = :id AND status = 'pending'
             ) AS deadlines)"""
-        if not await self._as_owner(sql, job, assignments, wait_ms=wait_ms):
+        if not await self._as_owner(sql.rows, job, None, assignments, wait_ms=wait_ms):
             return False
         await sql.rows(f"UPDATE {self.table} SET due_at = clock_ms() WHERE id = :id AND woken = 1", id=job.id)
         await sql.announce(self.direction)
@@ -108,24 +112,35 @@ class Jobs:
         await sql.announce(self.direction)
         return read_job(woken[0]) if woken else None
 
-    async def complete(self, sql: Sql, job: Job, error: str | None) -> bool:
-        assignments, status = (
-            "status = :status, error = :error, due_at = NULL",
-            "done" if error is None else "dead",
-        )
-        owned = await self._as_owner(sql, job, assignments, status=status, error=_storable(error))
+    async def complete(self, sql: Sql, job: Job, progress: Json | None, error: str | None) -> bool:
+        assignments = "status = :status, error = :error, due_at = NULL, finished_at = clock_ms()"
+        status = "done" if error is None else "dead"
+        owned = await self._as_owner(sql.rows, job, progress, assignments, status=status, error=_storable(error))
         await self.promote(sql, job.conversation)
         return owned
 
     async def withdraw(self, sql: Sql, job_id: str, conversation: str) -> bool:
         withdrawn = await sql.rows(
-            f"""UPDATE {self.table} SET status = 'done', due_at = NULL
+            f"""UPDATE {self.table} SET status = 'done', due_at = NULL, finished_at = clock_ms()
             WHERE id = :id AND conversation = :conversation AND status = 'pending' AND epoch = 0 RETURNING id""",
             id=job_id,
             conversation=conversation,
         )
         await self.promote(sql, conversation)
         return bool(withdrawn)
+
+    async def revive(self, sql: Sql, job: Job, position: int) -> bool:
+        revived = await sql.rows(
+            f"""UPDATE {self.table}
+            SET status = 'pending', position = :position, attempts = 0, progress = :progress, interrupted = NULL,
+                finished_at = NULL
+            WHERE id = :id AND status = 'dead' RETURNING id""",
+            id=job.id,
+            position=position,
+            progress=encode({"revived": True}),
+        )
+        await self.promote(sql, job.conversation)
+        return bool(revived)
 
     async def promote(self, sql: Sql, conversation: str) -> None:
         """Make the conversation's oldest unfinished job due, if it was only waiting for its turn."""
@@ -138,3 +153,4 @@ class Jobs:
 
 
 INBOUND, OUTBOUND = Jobs("inbound"), Jobs("outbound")
+JOBS = {jobs.direction: jobs for jobs in (INBOUND, OUTBOUND)}

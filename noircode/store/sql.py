@@ -7,7 +7,7 @@ from noircode.protocol.messages import Json, Message
 from noircode.store import records
 from noircode.store.contract import DEFAULT_QUEUE, Approval, Changes, Direction, Job, NewJob, ToolStep
 from noircode.store.driver import Driver, Sql, encode
-from noircode.store.jobs import COLUMNS, INBOUND, OUTBOUND, UNFINISHED, Jobs, read_job
+from noircode.store.jobs import COLUMNS, INBOUND, JOBS, OUTBOUND, UNFINISHED, read_job
 from noircode.store.records import APPROVAL_COLUMNS, Locked
 
 Operation = Callable[[Sql, Locked], Awaitable[object]]
@@ -36,14 +36,6 @@ class SqlStore:
             return False
         return True
 
-    async def _claim(self, jobs: Jobs, worker_id: str, lease_ms: int, queue: str, now: int | None) -> Job | None:
-        async with self.driver.transaction() as sql:
-            return await jobs.claim(sql, self.driver.skip_locked, worker_id, lease_ms, queue, now)
-
-    async def _renew(self, jobs: Jobs, job: Job, lease_ms: int) -> bool:
-        async with self.driver.transaction() as sql:
-            return await jobs.renew(sql, job, lease_ms)
-
     async def enqueue_inbound(self, job: NewJob, changes: Changes | None = None) -> bool:
         changes = changes or Changes(job.conversation)
         return await self._write(changes, None, lambda sql, held: INBOUND.insert(sql, job, next(held.positions)))
@@ -51,18 +43,23 @@ class SqlStore:
     async def claim_inbound(
         self, worker_id: str, lease_ms: int, queue: str = DEFAULT_QUEUE, now: int | None = None
     ) -> Job | None:
-        return await self._claim(INBOUND, worker_id, lease_ms, queue, now)
+        return await INBOUND.claim(self.driver, worker_id, lease_ms, queue, now)
 
     async def renew_inbound(self, job: Job, lease_ms: int) -> bool:
-        return await self._renew(INBOUND, job, lease_ms)
+        return await INBOUND.renew(self.driver, job, lease_ms)
 
     async def complete_inbound(self, job: Job, changes: Changes | None = None, error: str | None = None) -> bool:
-        async def complete(sql: Sql, _: Locked) -> bool:
-            if error is None:  # A dead job keeps its checkpoints, in case it is tried again.
-                await sql.rows("DELETE FROM tool_steps WHERE job_id = :id", id=job.id)
-            return await INBOUND.complete(sql, job, error)
+        changes = changes or Changes(job.conversation)
 
-        return await self._write(changes or Changes(job.conversation), job, complete)
+        async def complete(sql: Sql, _: Locked) -> bool:
+            owned = await INBOUND.complete(sql, job, changes.progress, error)
+            if owned and error is None:
+                await sql.rows("DELETE FROM tool_steps WHERE job_id = :id", id=job.id)
+            elif owned:  # A dead job keeps its checkpoints, in case it is tried again.
+                await records.save_steps(sql, job.id, changes.steps)
+            return owned
+
+        return await self._write(changes, None, complete)
 
     async def retry_inbound(self, job: Job, delay_ms: int, error: str, changes: Changes | None = None) -> bool:
         changes = changes or Changes(job.conversation)
@@ -124,6 +121,12 @@ class SqlStore:
         rows = await self.driver.read(f"SELECT {APPROVAL_COLUMNS} FROM approvals WHERE id = :id", id=approval_id)
         return records.read_approval(rows[0]) if rows else None
 
+    async def pending_approvals(self, queue: str = DEFAULT_QUEUE) -> list[Approval]:
+        query = f"""SELECT {APPROVAL_COLUMNS} FROM approvals WHERE status = 'pending' AND job_id IN (
+            SELECT id FROM inbound_jobs WHERE {UNFINISHED} AND queue = :queue) ORDER BY conversation, position"""
+        approvals = map(records.read_approval, await self.driver.read(query, queue=queue))
+        return [approval for approval in approvals if approval.status == "pending"]
+
     async def decide_approval(self, approval_id: str, decision: Json, changes: Changes | None = None) -> bool:
         approval = await self.get_approval(approval_id)
         if approval is None:
@@ -143,17 +146,32 @@ class SqlStore:
     async def claim_outbound(
         self, worker_id: str, lease_ms: int, queue: str = DEFAULT_QUEUE, now: int | None = None
     ) -> Job | None:
-        return await self._claim(OUTBOUND, worker_id, lease_ms, queue, now)
+        return await OUTBOUND.claim(self.driver, worker_id, lease_ms, queue, now)
 
     async def renew_outbound(self, job: Job, lease_ms: int) -> bool:
-        return await self._renew(OUTBOUND, job, lease_ms)
+        return await OUTBOUND.renew(self.driver, job, lease_ms)
 
     async def complete_outbound(self, job: Job, error: str | None = None) -> bool:
-        return await self._write(Changes(job.conversation), None, lambda sql, _: OUTBOUND.complete(sql, job, error))
+        changes = Changes(job.conversation)
+        return await self._write(changes, None, lambda sql, _: OUTBOUND.complete(sql, job, None, error))
 
     async def retry_outbound(self, job: Job, delay_ms: int, error: str) -> bool:
         changes = Changes(job.conversation)
         return await self._write(changes, None, lambda sql, _: OUTBOUND.retry(sql, job, delay_ms, error))
+
+    async def dead_jobs(self, direction: Direction, queue: str = DEFAULT_QUEUE, limit: int = 100) -> list[Job]:
+        query = f"""SELECT {COLUMNS} FROM {JOBS[direction].table} WHERE queue = :queue AND status = 'dead'
+            ORDER BY finished_at DESC LIMIT :limit"""
+        return [read_job(row) for row in await self.driver.read(query, queue=queue, limit=limit)]
+
+    async def revive_job(self, direction: Direction, job_id: str) -> bool:
+        jobs = JOBS[direction]
+        found = await self.driver.read(f"SELECT {COLUMNS} FROM {jobs.table} WHERE id = :id", id=job_id)
+        if not found:
+            return False
+        job = read_job(found[0])
+        changes = Changes(job.conversation)
+        return await self._write(changes, None, lambda sql, held: jobs.revive(sql, job, next(held.positions)))
 
     def watch(self, wake: Callable[[Direction], None]) -> None:
         self.driver.watch(wake)

@@ -79,6 +79,8 @@ class SqliteDriver:
         async with self._connected() as connection:
             return await _Transaction(connection).rows(query, **parameters)
 
+    write = read
+
     def watch(self, wake: Callable[[Direction], None]) -> None:
         self._watchers.append(wake)
 

@@ -32,10 +32,12 @@ CREATE TABLE inbound_jobs (
     interrupted TEXT,
     progress TEXT NOT NULL DEFAULT '{}',
     error TEXT,
-    active_at BIGINT NOT NULL
+    active_at BIGINT NOT NULL,
+    finished_at BIGINT
 );
 CREATE INDEX inbound_jobs_due ON inbound_jobs (queue, due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX inbound_jobs_unfinished ON inbound_jobs (conversation, position) WHERE status NOT IN ('done', 'dead');
+CREATE INDEX inbound_jobs_unfinished ON inbound_jobs (conversation, position) WHERE finished_at IS NULL;
+CREATE INDEX inbound_jobs_dead ON inbound_jobs (queue, finished_at) WHERE status = 'dead';
 CREATE INDEX inbound_jobs_by_conversation ON inbound_jobs (conversation);
 
 CREATE TABLE outbound_jobs (
@@ -54,10 +56,12 @@ CREATE TABLE outbound_jobs (
     interrupted TEXT,
     progress TEXT NOT NULL DEFAULT '{}',
     error TEXT,
-    active_at BIGINT NOT NULL
+    active_at BIGINT NOT NULL,
+    finished_at BIGINT
 );
 CREATE INDEX outbound_jobs_due ON outbound_jobs (queue, due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX outbound_jobs_unfinished ON outbound_jobs (conversation, position) WHERE status NOT IN ('done', 'dead');
+CREATE INDEX outbound_jobs_unfinished ON outbound_jobs (conversation, position) WHERE finished_at IS NULL;
+CREATE INDEX outbound_jobs_dead ON outbound_jobs (queue, finished_at) WHERE status = 'dead';
 
 CREATE TABLE messages (
     conversation TEXT NOT NULL,

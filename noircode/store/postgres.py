@@ -1,0 +1,174 @@
+"""The PostgreSQL driver. Our tables live in a schema of their own, apart from the application's."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
+from typing import Any
+
+import asyncpg
+
+from noircode.store.contract import Direction, StoreError
+from noircode.store.driver import Row, Sql
+from noircode.store.migrate import check_schema_name, migrate, missing_versions
+from noircode.store.wakeups import FAULTS, Wakeups
+
+CONNECT_SECONDS, STATEMENT_SECONDS = 10, 60
+SETTINGS = {
+    # A process that freezes inside a transaction must not keep its conversation locked.
+    "idle_in_transaction_session_timeout": "5000",
+    # A queue outgrows its statistics within seconds, and a plan made while it was empty is kept.
+    "enable_seqscan": "off",
+    "jit": "off",
+}
+_CLOCK = "CAST(floor(date_part('epoch', statement_timestamp()) * 1000) AS BIGINT)"
+_PARAMETER = re.compile(r"'[^']*'|--.*|::|:([a-z_]\w*)", re.IGNORECASE)
+
+
+@lru_cache(maxsize=512)
+def translate(query: str) -> tuple[str, tuple[str, ...]]:
+    """The query with `$1` for `:name`, and the names in order."""
+    numbers: dict[str, int] = {}
+    text = _PARAMETER.sub(lambda m: f"${numbers.setdefault(m[1], len(numbers) + 1)}" if m[1] else m[0], query)
+    return text.replace("clock_ms()", _CLOCK), tuple(numbers)
+
+
+class _Statements:
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+        self.announced: set[Direction] = set()
+
+    async def rows(self, query: str, /, **parameters: Any) -> Sequence[Row]:
+        text, names = translate(query)
+        rows: Sequence[Row] = await self._connection.fetch(text, *[parameters[name] for name in names])
+        return rows
+
+    async def each(self, query: str, parameters: Sequence[Mapping[str, Any]]) -> None:
+        if parameters:
+            text, names = translate(query)
+            await self._connection.executemany(text, [[row[name] for name in names] for row in parameters])
+
+    async def announce(self, direction: Direction) -> None:
+        self.announced.add(direction)
+
+
+async def _keep_settings(connection: object) -> None:
+    """Our own connections need no reset between uses."""
+
+
+class PostgresDriver:
+    skip_locked = "FOR UPDATE SKIP LOCKED"
+
+    def __init__(self, source: Any, schema: str, may_migrate: bool, connections: int) -> None:
+        self._source, self._schema = source, check_schema_name(schema)
+        self._may_migrate, self._connections = may_migrate, connections
+        self._settings = {**SETTINGS, "search_path": f'"{schema}"'}
+        self._borrowed = not isinstance(source, str)
+        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+        if self._borrowed:  # The application's connections go back as they came.
+            self._begin += "".join(f"; SET LOCAL {name} = {value}" for name, value in self._settings.items())
+        self._pool: asyncpg.Pool[asyncpg.Record] | None = None
+        self._opening = asyncio.Lock()
+        self._closed = False
+        self._wakeups = Wakeups(schema, self._connected)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Sql]:
+        async with self._connected() as connection, self._atomic(connection) as sql:
+            yield sql
+        self._wakeups.announce(sql.announced)
+
+    async def read(self, query: str, /, **parameters: Any) -> Sequence[Row]:
+        if self._borrowed:
+            async with self.transaction() as sql:
+                return await sql.rows(query, **parameters)
+        async with self._connected() as connection:
+            return await _Statements(connection).rows(query, **parameters)
+
+    write = read
+
+    def watch(self, wake: Callable[[Direction], None]) -> None:
+        # Listening takes up a connection, and must not take the only one.
+        size = self._source.get_max_size() if self._borrowed else self._connections
+        self._wakeups.watch(wake, listen=size > 1)
+
+    async def close(self) -> None:
+        await self._wakeups.close()
+        async with self._opening:
+            pool, self._pool, self._closed = self._pool, None, True
+        if pool and not self._borrowed:
+            with suppress(*FAULTS):  # A close that fails terminates the connections.
+                await asyncio.wait_for(pool.close(), CONNECT_SECONDS)
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[Any]:
+        try:
+            pool = self._pool or await self._open()
+            async with pool.acquire() as connection:
+                yield connection
+        except FAULTS as error:
+            raise StoreError(f"PostgreSQL failed: {str(error).rstrip('.') or type(error).__name__}.") from error
+
+    @asynccontextmanager
+    async def _atomic(self, connection: Any) -> AsyncIterator[_Statements]:
+        try:
+            await connection.execute(self._begin)
+            yield _Statements(connection)
+            await connection.execute("COMMIT")
+        except BaseException:
+            with suppress(*FAULTS):
+                await connection.execute("ROLLBACK")
+            raise
+
+    async def _open(self) -> "asyncpg.Pool[asyncpg.Record]":
+        async with self._opening:
+            if self._closed:
+                raise StoreError("The store is closed.")
+            if self._pool is None:
+                pool = self._source if self._borrowed else await self._create_pool()
+                try:
+                    async with pool.acquire() as connection, self._atomic(connection) as sql:
+                        await self._prepare(sql)
+                except BaseException:
+                    if not self._borrowed:
+                        pool.terminate()
+                    raise
+                self._pool = pool
+            assert self._pool
+            return self._pool
+
+    async def _create_pool(self) -> "asyncpg.Pool[asyncpg.Record]":
+        try:
+            return await asyncpg.create_pool(
+                self._source,
+                min_size=1,
+                max_size=self._connections,
+                reset=_keep_settings,
+                timeout=CONNECT_SECONDS,
+                command_timeout=STATEMENT_SECONDS,
+                server_settings={**self._settings, "default_transaction_isolation": "read committed"},
+            )
+        except (ValueError, IndexError):  # Its text can quote the URL, password and all.
+            form = "postgresql://user:password@host:port/database"
+            raise StoreError(f"The database URL is not valid. Write it as {form}, percent-encoded.") from None
+        except FAULTS as error:
+            cause = str(error).rstrip(".") or type(error).__name__
+            raise StoreError(f"Cannot connect to PostgreSQL: {cause}. Check the URL, and that it is running.") from None
+
+    async def _prepare(self, sql: Sql) -> None:
+        """A database that is up to date needs no right to create anything."""
+        await sql.rows("SELECT pg_advisory_xact_lock(hashtext(:schema))", schema=self._schema)
+        [(has_schema, has_tables)] = await sql.rows(
+            """SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = :schema),
+                EXISTS (SELECT FROM pg_tables WHERE schemaname = :schema AND tablename = 'noir_migrations')""",
+            schema=self._schema,
+        )
+        missing = await missing_versions(sql) if has_tables else [1]
+        if missing and not self._may_migrate:
+            command = f"noircode worker migrations --schema {self._schema} --after {missing[0] - 1}"
+            raise StoreError(f"The database needs migrating. Apply the SQL that `{command}` prints.")
+        if not has_schema:
+            await sql.rows(f'CREATE SCHEMA "{self._schema}"')
+        if missing:
+            await migrate(sql)
