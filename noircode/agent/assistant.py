@@ -43,6 +43,7 @@ class CodingAssistant(Assistant[Scope]):
         self._setup = setup
         root = ancestors[0] if ancestors else turn.session
         self.recording = coder.undo.recording(root["id"], Path(root["project"]))
+        self._basis: object = None  # what `deps` and `tools` were made from
         self._result_bytes = turn.limits.tool_result_bytes
 
     @property
@@ -59,6 +60,10 @@ class CodingAssistant(Assistant[Scope]):
         coder, session = self._coder, self._turn.session
         self._setup = setup = await coder.extensions.setup(self._location, mid_turn=True)
         lineage = [*self._ancestors, session]
+        basis = (setup, self._options, [(member["agent"], member["permissions"]) for member in lineage])
+        if basis == self._basis:
+            return
+        self._basis = basis
         self.deps = Scope(
             session_id=session["id"],
             location=self._location,
@@ -122,7 +127,7 @@ class CodingAssistant(Assistant[Scope]):
         return True
 
     async def before_calls(self) -> None:
-        await self._turn.commit()  # to learn of a switch to `plan` while the model was writing
+        await self._turn.journal.catch_up()  # to learn of a switch to `plan` while the model was writing
         await self.refresh()
 
     async def invoke(self, tool: Tool[Any, Scope], input: Any, context: Context) -> ToolResult:

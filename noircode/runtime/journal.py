@@ -2,9 +2,10 @@
 
 import asyncio
 import copy
+import json
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from noircode.protocol.events import PASSING, Event, EventType, delta_field, new_event
 from noircode.protocol.messages import Json, Message
@@ -74,6 +75,12 @@ class Journal:
         """Store an event that counts only if `operation` succeeds."""
         return await asyncio.shield(self._commit_if(event, operation))
 
+    async def catch_up(self) -> None:
+        """Learn what others have changed in the session, as a commit does, without writing."""
+        async with self._lock:
+            if stored := await self._store.load_conversation(self._job.conversation):
+                self._refresh(cast(Session, stored))
+
     def close(self) -> None:
         self._fault = self._fault or LeaseLost()
         if self._timer:
@@ -137,7 +144,7 @@ class Journal:
 
     def _refresh(self, stored: Session) -> None:
         """Learn what others changed meanwhile, such as the model or the title."""
-        self.transcript.session = copy.deepcopy(stored)
+        self.transcript.session = json.loads(encode(stored))
         for event in self._events:
             update_session(self.transcript.session, event)
 
