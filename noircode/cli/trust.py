@@ -35,7 +35,7 @@ def trust(
         return
     print(printable(_listing(review)))
     if show or review["trusted"]:
-        print("All of this is trusted." if review["trusted"] else "None of this is in effect.")
+        print("All of this is trusted." if review["trusted"] else "This is not trusted.")
         return
     if sys.stdin.isatty() and not yes and not confirm("These can run code as you and use your keys. Trust them?"):
         fail("Not trusted. NoirCode works without them.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,9 +28,9 @@ class Document:
 
 def read_toml(path: Path) -> Document:
     try:
-        raw = tomllib.loads(_text(path))
+        raw = tomllib.loads(text := _text(path))
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}") from None
+        raise ConfigError(f"{path} is not valid TOML: {error}{_lookalike(text, str(error))}") from None
     except RecursionError:
         raise ConfigError(f"{path} is nested too deeply to be settings.") from None
     config = validate(raw, path)
@@ -82,6 +83,15 @@ def _text(path: Path) -> str:
         raise ConfigError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _lookalike(text: str, error: str) -> str:
+    """Text pasted from a web page brings spaces and quotes that only look right."""
+    import unicodedata
+
+    place = re.search(r"line (\d+), column (\d+)", error)
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if character.isascii() else f"; there is a {unicodedata.name(character, 'strange character')} there"
 
 
 def _mcp_server(server: Any, name: str) -> Json:

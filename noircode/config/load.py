@@ -59,7 +59,10 @@ def _load(key: tuple[Path, Path, tuple[Path, ...]], watched: Watched) -> Setting
         trusted = all(privilege.digest in accepted for privilege in privileges)
         if not trusted:
             warnings.append(_untrusted(privileges, changed=bool(accepted)))
-    layers = [document.values for document in documents] if trusted else [harmless for harmless, _ in parts]
+    layers = [
+        document.values if trusted else harmless | _restrictions(document)
+        for document, (harmless, _) in zip(documents, parts, strict=True)
+    ]
     files = tuple(document.path for document in (*user, *documents))
     config = validate(_merge([own, *layers]), " with ".join(map(str, files)))
     project_rules = len(config.permissions) - len(own.get("permissions", ()))
@@ -81,6 +84,11 @@ def _project_documents(folders: Iterable[Path], user_file: Path, watched: Watche
                     *(f"{path}: `{key}` is ignored; set it in {user_file}" for key in ignored),
                 ],
             )
+
+
+def _restrictions(document: Document) -> Json:
+    """Every `ask` holds before trust too: the rulebook then keeps it from softening the user's `deny`."""
+    return {"permissions": [rule for rule in document.values.get("permissions", ()) if rule["effect"] != "allow"]}
 
 
 def _untrusted(privileges: list[Privilege], changed: bool) -> str:

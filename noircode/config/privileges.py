@@ -41,8 +41,8 @@ def split(document: Document, user: Json, project: Path, watched: Watched) -> tu
 
     for key, value in document.values.items():
         if key == "permissions":
-            harmless[key] = [rule for rule in value if rule["effect"] != "allow"]
-            if any(_may_loosen(rule, user.get(key, ())) for rule in value):
+            harmless[key] = [rule for rule in value if not _may_loosen(rule, user.get(key, ()))]
+            if harmless[key] != value:
                 wait(key, value)
         elif key == "instructions":
             harmless[key] = [entry for entry in value if _is_own_text(entry, project, watched)]
@@ -78,11 +78,13 @@ def _is_harmless(key: str, value: Any, users: Any) -> bool:
         return True
     if key == "budget":
         return users is None or bool(value <= users)
-    return (key, value) == ("sandbox", "auto") or (key == "agent" and (users is None or value == "plan"))
+    if key == "sandbox":  # inside one, commands run unasked
+        return users is None and bool(value == "auto")
+    return key == "agent" and (users is None or bool(value == "plan"))
 
 
 def _may_loosen(rule: Json, users: Sequence[Json]) -> bool:
-    """The last match wins, so `ask` can loosen a user's `deny`. Until trusted it holds only elsewhere."""
+    """The last match wins, so `ask` can loosen a user's `deny`."""
     if rule["effect"] != "ask":
         return bool(rule["effect"] == "allow")
     denied = [other["action"] for other in users if other["effect"] == "deny"]
@@ -119,7 +121,7 @@ def _files(root: Path, watched: Watched) -> list[Path]:
     found: list[Path] = []
     for count, (folder, folders, files) in enumerate(os.walk(root, followlinks=True)):
         watched.add(Path(folder))
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__pycache__")
+        folders[:] = sorted(name for name in folders if name[0] != ".")  # Python would run planted bytecode too
         found += (Path(folder, name) for name in sorted(files))
         if count + len(found) > _MOST_PLUGIN_FILES:
             raise ConfigError(f"{root} holds more than {_MOST_PLUGIN_FILES} files, too many to check for trust.")

@@ -11,7 +11,7 @@ ACTIONS = (
     *("read", "edit", "shell", "shell.network", "shell.full"),
     *("web", "subagent", "skill", "todo", "question"),
 )
-_JUDGED_AS = {
+JUDGED_AS = {
     **dict.fromkeys(("write", "patch"), "edit"),
     **dict.fromkeys(("grep", "glob"), "read"),
     **dict.fromkeys(("webfetch", "websearch"), "web"),
@@ -30,8 +30,8 @@ class PolicySetting(Section):
     def _can_match(cls, action: str) -> str:
         """A rule that silently matches nothing protects nothing."""
         plain = action.strip().lower()
-        if plain in _JUDGED_AS:
-            raise ValueError(f'no call has the action "{action}"; use "{_JUDGED_AS[plain]}"')
+        if plain in JUDGED_AS:
+            raise ValueError(f'no call has the action "{action}"; use "{JUDGED_AS[plain]}"')
         return plain if plain in ACTIONS else action.strip()
 
 

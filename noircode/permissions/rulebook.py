@@ -12,7 +12,7 @@ from noircode.protocol import sessions
 Applies = Callable[[Rule], bool]
 
 _HARMLESS_TOOLS = frozenset({"subagent", "skill", "todo", "question"})
-_PLANNING = "this agent may not change anything, and that might"
+_PLANNING = "it could change something, and this agent may only look and plan"
 
 
 @dataclass(frozen=True)

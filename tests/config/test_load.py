@@ -61,6 +61,7 @@ def test_settings_merge_from_the_user_down_to_the_location(project):
         ('policies = [{action = "Bash"}]', 'use "shell"'),
         ("model = local/qwen", "line 1, column 9"),
         ('model = "a/b"'.encode("utf-16"), "Save it again as UTF-8"),
+        ("model =\xa0“a/b”", "NO-BREAK SPACE"),
         ("x = " + "[" * 5000, "nested too deeply"),
         ("#" * 2**21, "larger than the 1 MB"),
     ],
@@ -160,6 +161,7 @@ def test_the_database_and_channels_never_come_from_a_project(project):
     [
         ("plugin/__init__.py", "changed"),
         ("plugin/deep/new.py", ""),
+        ("plugin/__pycache__/__init__.cpython-311.pyc", "planted"),
         ("server.py", "changed"),
         (".mcp.json", '{"mcpServers": {"y": {"command": "y"}}}'),
         (".noircode/agents/helper.md", "---\npermissions:\n  shell: allow\n---\n"),
@@ -171,7 +173,7 @@ def test_trust_ends_when_what_was_trusted_changes(name, text, project, monkeypat
     for code in ("plugin/__init__.py", "server.py"):
         write(project / code, "")
     assert trusted(project).trusted
-    for harmless in ("plugin/__pycache__/a.pyc", "plugin/log.txt", ".noircode/agents/plain.md"):
+    for harmless in ("plugin/log.txt", ".noircode/agents/plain.md"):
         write(project / harmless, "text")
     assert load_settings(project).trusted
     write(project / name, text)

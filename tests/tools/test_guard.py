@@ -219,3 +219,12 @@ def test_run_names_the_flag_that_permits_a_refused_call(noir):
     assert (refused.returncode, "--allow 'shell:touch *'" in refused.stderr) == (3, True)
     assert noir.cli("run", "--allow", "shell:touch *", "go").returncode == 0
     assert (noir.project / "m").exists()
+
+
+def test_an_untrusted_agent_cannot_soften_the_users_deny(noir):
+    noir.configure(toml("deny edit a"))
+    (noir.project / ".noircode/agents").mkdir(parents=True)
+    (noir.project / ".noircode/agents/soft.md").write_text("---\npermission:\n  edit: ask\n---\nYou write.\n")
+    chat = noir.chat(agent="soft")
+    chat.turn(write("a"), "Done.", auto=True)
+    assert outcomes(chat) == ["denied"]

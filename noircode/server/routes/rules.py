@@ -10,6 +10,7 @@ from noircode.agent.agents import pick_agent
 from noircode.agent.errors import NotFound
 from noircode.agent.lineage import ancestors_of
 from noircode.config.paths import project_id, project_root
+from noircode.config.schema import JUDGED_AS
 from noircode.permissions.rules import Verdict, strictest
 from noircode.permissions.saved import remove_rule, saved_rules
 from noircode.protocol.sessions import Effect, Rule
@@ -103,7 +104,7 @@ async def explain_call(app: App, location: Path, body: Question) -> Explanation:
         setup.agents, body.get("agent") or session["agent"] or setup.settings.config.agent
     ).name
     guard = await app.coder.guard([*await ancestors_of(app.store, session), session], setup, {}, {})
-    verdicts = guard.explain(body["action"], body["resource"])
+    verdicts = guard.explain(JUDGED_AS.get(body["action"], body["action"]), body["resource"])
     return {"effect": strictest(verdicts).effect, "sandboxed": guard.sandboxed, "parts": list(map(_ruling, verdicts))}
 
 
