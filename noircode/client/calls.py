@@ -1,10 +1,36 @@
-"""Say in one line what a tool call is about."""
+"""Say in one line what a tool call is about, and how it went."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
+from noircode.client.figures import counted, duration
 from noircode.protocol.text import printable
 
+if TYPE_CHECKING:
+    from noircode.protocol.messages import Json, ToolBlock
+    from noircode.protocol.sessions import PermissionRequest
+
 _TELLING_ARGUMENTS = ("command", "description", "pattern", "path", "url", "query", "id", "name")
+_VERBS = {"shell": "Run", "grep": "Search", "glob": "Find", "todo": "Plan", "subagent": "Agent", "question": "Ask"}
+_REQUEST_TITLES = {
+    "shell": "Run this command?",
+    "shell.network": "Run this command with network access?",
+    "shell.full": "Run this command outside the sandbox?",
+    "edit": "Make this change?",
+    "read": "Read this file?",
+}
+_SLOW_MS = 2000
+
+
+class CallSummary(NamedTuple):
+    verb: str
+    subject: str
+    note: str  # such as "12 matches" or "exit 1"
+    additions: int
+    deletions: int
+    failed: bool
 
 
 def call_subject(arguments: object) -> str:
@@ -12,3 +38,62 @@ def call_subject(arguments: object) -> str:
         return ""
     subject = next((arguments[key] for key in _TELLING_ARGUMENTS if isinstance(arguments.get(key), str)), "")
     return " ".join(printable(subject[:2000]).split())
+
+
+def changed_files(call: ToolBlock) -> list[Json]:
+    files = call["state"].get("metadata", {}).get("files")
+    return [file for file in files if isinstance(file, dict) and "patch" in file] if isinstance(files, list) else []
+
+
+def call_output(call: ToolBlock) -> str:
+    """What the model was told, or what a running call has printed so far."""
+    state = call["state"]
+    if "error" in state:
+        return state["error"]["message"]
+    if "content" in state:
+        return "\n".join(part["text"] if part["type"] == "text" else f"[{part['mime']}]" for part in state["content"])
+    return str(state.get("metadata", {}).get("output", ""))
+
+
+def summarise_call(call: ToolBlock) -> CallSummary:
+    name, state, files = call["name"], call["state"], changed_files(call)
+    took = call["time"].get("completed", 0) - call["time"]["created"]
+    slow = duration(took / 1000) if name == "shell" and took >= _SLOW_MS and "error" not in state else ""
+    return CallSummary(
+        verb=_VERBS.get(name, name.capitalize() if name.isalpha() else name),
+        subject=", ".join(file["file"] for file in files) or call_subject(state["input"]),
+        note=" · ".join(filter(None, [_outcome(call), slow])),
+        additions=sum(file["additions"] for file in files),
+        deletions=sum(file["deletions"] for file in files),
+        failed="error" in state or bool(state.get("metadata", {}).get("exit")),
+    )
+
+
+def _outcome(call: ToolBlock) -> str:
+    state = call["state"]
+    if "error" in state:
+        return {"permission.rejected": "rejected", "permission.denied": "denied"}.get(state["error"]["type"], "")
+    match state.get("metadata"):
+        case {"status": "timeout"}:
+            return "timed out"
+        case {"job": int(number)}:
+            return f"job %{number}"
+        case {"exit": int(code)} if code:
+            return f"exit {code}"
+        case {"lines": int(lines)}:
+            return counted(lines, "line")
+        case {"count": int(count)}:
+            return counted(count, "file") if call["name"] == "glob" else counted(count, "match", "matches")
+    return ""
+
+
+def request_title(request: PermissionRequest) -> str:
+    action = request["action"]
+    return _REQUEST_TITLES.get(action, f"Allow {action}?")
+
+
+def spelled_out(text: str) -> str:
+    """With hidden characters written as escapes. Dropping them could hide part of what is being approved."""
+    if text.replace("\n", "").replace("\t", "").isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,40 @@
+"""`noircode [DIR]`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from noircode.cli import options
+from noircode.cli.commands import COMMANDS, new_app
+from noircode.client.api import Client
+from noircode.client.errors import ClientError
+from noircode.client.sessions import Choice
+
+app = new_app()
+Directory = Annotated[Path | None, Argument(metavar="[DIR]", help="The folder to work in; by default, this one.")]
+
+
+def client_in(directory: Path | None) -> Client:
+    if directory and not directory.is_dir():
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(str(directory), COMMANDS, 1)
+        advice = f"Did you mean `noircode {nearest[0]}`?" if nearest else "`noircode --help` lists the commands."
+        raise ClientError(f"{str(directory)!r} is neither a folder nor a command. {advice}")
+    return Client((directory or Path.cwd()).resolve())
+
+
+@app.command()
+def tui(
+    directory: Directory = None,
+    resume: options.Resume = False,
+    session: options.SessionId = None,
+    model: options.Model = None,
+    agent: options.Agent = None,
+    auto: options.Auto = False,
+) -> None:
+    """Open the full-screen interface."""
+    from noircode.tui.launch import farewell, launch
+
+    farewell(launch("full", client_in(directory), Choice(resume, session, model, agent, auto)))

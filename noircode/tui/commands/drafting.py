@@ -1,0 +1,88 @@
+"""Write, send and take back a prompt."""
+
+import os
+import shlex
+from pathlib import Path
+
+from noircode.client.errors import ClientError
+from noircode.client.mentions import mention
+from noircode.tui.commands import command
+from noircode.tui.desk import Desk
+from noircode.tui.interface import Interface
+from noircode.tui.widgets.history import Draft
+
+
+@command("send", "Send; during a turn, steer it", keys=("enter",), listed=False, only=Desk)
+def send(ui: Desk, _: str) -> None:
+    composer = ui.composer
+    if composer.text[: composer.cursor].endswith("\\"):
+        composer.replace(composer.cursor - 1, composer.cursor, "\n")
+    else:
+        ui.send_draft("steer")
+
+
+@command(
+    "newline", "New line; so does \\ before Enter", keys=("ctrl+j", "shift+enter", "alt+enter"), listed=False, only=Desk
+)
+def newline(ui: Desk, _: str) -> None:
+    ui.composer.insert("\n")
+
+
+@command("queue", "Send once this turn has ended", keys=("ctrl+q",), argument="MESSAGE")
+async def queue(ui: Interface, text: str) -> None:
+    if text:
+        await ui.send(text, "queue")
+    elif isinstance(ui, Desk):
+        ui.send_draft("queue")
+
+
+@command(
+    "take-back",
+    "Take back the last message that is still waiting",
+    keys=("up",),
+    when=lambda ui: ui.conversation.transcript.inbox and not ui.draft,
+)
+async def take_back(ui: Interface, _: str) -> None:
+    if not (waiting := list(ui.conversation.transcript.inbox.values())):
+        raise ClientError("No message is waiting.")
+    item, payload = waiting[-1], waiting[-1]["payload"]
+    await ui.conversation.call("DELETE", "inbox", item["id"])
+    texts = {"shell": f"!{payload.get('command')}", "compaction": f"/compact {payload.get('focus', '')}"}
+    text = texts.get(item["type"]) or payload["text"]
+    if isinstance(ui, Desk):
+        ui.composer.restore(Draft(text, {}))
+    else:
+        ui.draft = text
+
+
+@command("discard", "Drop the draft", in_full=True)
+def discard(ui: Interface, _: str) -> None:
+    ui.draft = ""
+
+
+@command("unfold", "Unfold pasted text, to edit it", keys=("ctrl+x",), listed=False, only=Desk)
+def unfold(ui: Desk, _: str) -> None:
+    ui.composer.unfold()
+
+
+@command("attach", "Attach a file or an image from anywhere", argument="PATH")
+def attach(ui: Interface, path: str) -> None:
+    path = path.strip("'\"")
+    if not path or not os.path.exists(ui.conversation.directory / os.path.expanduser(path)):
+        raise ClientError(f"There is no file {path!r}. Write /attach and its path.")
+    ui.draft = f"{ui.draft} {mention(path)} ".lstrip()
+
+
+@command("editor", "Write the draft in $EDITOR", keys=("ctrl+g",))
+def editor(ui: Interface, _: str) -> None:
+    import subprocess
+    import tempfile
+
+    program = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory(prefix="noircode-") as folder:
+        (path := Path(folder, "prompt.md")).write_text(ui.draft, "utf-8")
+        with ui.suspended():
+            code = subprocess.call(f"{program} {shlex.quote(str(path))}", shell=True)
+        if code:
+            raise ClientError(f"`{program}` ended with code {code}, so the draft is unchanged. $EDITOR chooses it.")
+        ui.draft = path.read_text("utf-8-sig", "replace").rstrip("\n")

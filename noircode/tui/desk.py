@@ -1,0 +1,200 @@
+"""An interface that reads single keys: the draft, dialogs, and who gets which key."""
+
+from __future__ import annotations
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from noircode.client.api import Client
+from noircode.client.errors import ClientError
+from noircode.client.sessions import Choice
+from noircode.tui import commands, status
+from noircode.tui.interface import Content, Interface, Options
+from noircode.tui.render.lines import BLANK, Line, box, indent, inset, wrap
+from noircode.tui.render.markdown import markdown_lines
+from noircode.tui.settings import Settings
+from noircode.tui.theme import Theme
+from noircode.tui.widgets.approval import Approval
+from noircode.tui.widgets.completion import Completion
+from noircode.tui.widgets.composer import Composer
+from noircode.tui.widgets.dialogs import Dialog, Page, Picker, Question
+from noircode.tui.widgets.editor import clean
+from noircode.tui.widgets.history import Draft
+from noircode.tui.widgets.menu import Menu
+
+T = TypeVar("T")
+NOTICE_SECONDS = 5
+MENU_ROWS = 8
+
+
+class Notice(NamedTuple):
+    text: str
+    error: bool  # It stays until the user sends something or presses Esc.
+
+
+class Desk(Interface):
+    theme: Theme
+
+    def __init__(self, client: Client, choice: Choice, settings: Settings) -> None:
+        super().__init__(client, choice, settings)
+        self.composer = Composer()
+        self.completion = Completion(self)
+        self.notices: list[Notice] = []
+        self.watched: bool | None = None  # whether the terminal has the focus, if it says
+        self._dialogs: list[Dialog[Any]] = []
+        self._approval: Approval | None = None
+        self._due = False
+        self._tick: asyncio.TimerHandle | None = None
+
+    @abstractmethod
+    def paint(self) -> None: ...
+
+    @property
+    def draft(self) -> str:
+        return self.composer.draft.unfolded()
+
+    @draft.setter
+    def draft(self, text: str) -> None:
+        self.composer.set(clean(text))
+        self.refresh()
+
+    @property
+    def dialog(self) -> Dialog[Any] | None:
+        return next((dialog for dialog in reversed(self._dialogs) if not dialog.result.done()), None)
+
+    @property
+    def approval(self) -> Approval | None:
+        """Each request gets its own, so that the focus never carries over to one that has not been seen."""
+        if not (request := self.request):
+            self._approval = None
+        elif not self._approval or self._approval.request["id"] != request["id"]:
+            self._approval = Approval(self, request)
+        return self._approval
+
+    async def show(self, dialog: Dialog[T]) -> T | None:
+        self._dialogs.append(dialog)
+        self.refresh()
+        try:
+            return await dialog.result
+        finally:
+            self._dialogs.remove(dialog)
+            self.refresh()
+
+    async def choose(
+        self, title: str, options: Options[T], actions: Mapping[str, str], query: str = ""
+    ) -> tuple[T, str] | None:
+        return await self.show(Picker(title, Menu(self, options), actions, query))
+
+    async def ask(self, title: str, text: str = "", *, about: str = "", secret: bool = False) -> str | None:
+        return await self.show(Question(title, text, about, secret))
+
+    async def page(self, title: str, content: Content) -> None:
+        await self.show(Page(title, partial(markdown_lines, content) if isinstance(content, str) else content))
+
+    def notify(self, text: str, *, error: bool = False) -> None:
+        notice = Notice(text, error)
+        self.notices = [*(old for old in self.notices if old.error and old != notice), notice]
+        if not error:
+            asyncio.get_running_loop().call_later(NOTICE_SECONDS, self._withdraw, notice)
+        self.refresh()
+
+    def _withdraw(self, notice: Notice) -> None:
+        self.notices = [other for other in self.notices if other is not notice]
+        self.refresh()
+
+    def refresh(self) -> None:
+        if not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_soon(self._paint_now)
+
+    def _paint_now(self) -> None:
+        self._due = False
+        if self._tick:
+            self._tick.cancel()
+        if self.finished.is_set():
+            return
+        self.paint()
+        if status.is_ticking(self.conversation):
+            self._tick = asyncio.get_running_loop().call_later(status.TICK_SECONDS, self.refresh)
+
+    def stop(self) -> None:
+        """An unsent draft is one Up away the next time."""
+        self.composer.take()
+        self.finished.set()
+        super().stop()
+
+    def press(self, key: str, character: str = "") -> None:
+        self.attempt(self._route, key, character)
+        self.completion.update()
+        self.refresh()
+
+    def _route(self, key: str, character: str) -> None:
+        if dialog := self.dialog:
+            dialog.close() if key in ("escape", "ctrl+c") else dialog.press(key, character)
+        elif ((approval := self.approval) and approval.focused and approval.press(key)) or self.completion.press(key):
+            return
+        elif not character and (bound := self._bound_to(key)):
+            self.spawn(bound.run(self, ""))
+        else:
+            self.composer.press(key, character)
+
+    def _bound_to(self, key: str) -> commands.Command | None:
+        """The user's own bindings come before the defaults."""
+        names = sorted(self.commands, key=lambda name: name not in self.settings.keys)
+        return next((self.commands[n] for n in names if key in self.keys_of(n) and self.commands[n].when(self)), None)
+
+    def paste(self, text: str) -> None:
+        if approval := self.approval:
+            approval.focused = False
+        (self.dialog or self.composer).paste(text)
+        self.completion.update()
+        self.refresh()
+
+    def send_draft(self, delivery: str) -> None:
+        if self.draft.strip():
+            self.notices = []
+            self.spawn(self._send(self.composer.take(), delivery))
+
+    async def _send(self, draft: Draft, delivery: str) -> None:
+        try:
+            await self.send(draft.unfolded(), delivery, draft.text)
+        except ClientError:
+            self.composer.restore(draft)
+            raise
+
+    def desk_lines(self, width: int, height: int) -> list[Line]:
+        """All that sits below the transcript, in at most `height` rows."""
+        approval = self.approval
+        typing = not self.dialog and not (approval and approval.focused)
+        lines = [
+            *self._composer_lines(width, max(height // 2 - 2, 1), typing),
+            *inset([status.status_line(self, width - 4)]),
+        ]
+        if menu := self.completion.menu:
+            lines[:0] = inset(menu.lines(width - 4, max(min(MENU_ROWS, height - len(lines) - 1), 1)))
+        if approval:
+            lines[:0] = approval.lines(width, height - len(lines) - 1)
+        above = [line for panel in commands.PANELS for line in panel(self, width)]
+        above += [*status.activity_line(self, width), *status.waiting_lines(self, width)]
+        for text, error in self.notices:
+            above += wrap(
+                [(text, "bad" if error else "muted")], width, [("! ", "bad bold") if error else ("· ", "accent")]
+            )
+        return [BLANK, *above, *lines][-height:]
+
+    def _composer_lines(self, width: int, height: int, typing: bool) -> list[Line]:
+        composer, queue = self.composer, self.key_of("queue")
+        if self.conversation.running:
+            placeholder = "Steer this turn" + (f", or queue a message with {queue}" if queue else "")
+        else:
+            placeholder = "Ask, or say what to build"
+        title = []
+        if shell := composer.text.startswith("!"):
+            title = [("shell", "accent")]
+        elif composer.draft.pastes and (unfold := self.key_of("unfold")):
+            title = [(f"{unfold} unfolds the paste", "faint")]
+        text = indent(composer.lines(width - 6, height, placeholder, typing), [("› ", "accent" if typing else "faint")])
+        return box(text, width, title, "accent" if shell else "edge")

@@ -1,0 +1,163 @@
+"""The full screen: what goes on which row, and what the mouse does."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Protocol
+
+from noircode.client.api import Client
+from noircode.client.place import short_path
+from noircode.client.sessions import Choice
+from noircode.tui.clipboard import copy
+from noircode.tui.desk import Desk
+from noircode.tui.render.lines import BLANK, Line, flatten, hints, row, split_at, styled
+from noircode.tui.settings import Settings
+from noircode.tui.theme import Theme
+from noircode.tui.viewport import Point, Viewport
+from noircode.tui.welcome import welcome_lines
+
+if TYPE_CHECKING:
+    from noircode.protocol.messages import Message
+
+MAX_COLUMN = 124  # Longer lines are hard to read.
+MIN_WIDTH, MIN_HEIGHT = 24, 8
+HEADER_ROWS = 2
+WHEEL_ROWS = 3
+
+
+class Host(Protocol):
+    """What puts frames on a terminal."""
+
+    def paint(self) -> None: ...
+    def write(self, sequence: str) -> None: ...
+    def suspend(self) -> AbstractContextManager[object]: ...
+    def use_mouse(self, wanted: bool) -> None: ...
+
+
+class FullScreen(Desk):
+    def __init__(self, client: Client, choice: Choice, settings: Settings, host: Host) -> None:
+        super().__init__(client, choice, settings)
+        self.host, self.theme = host, Theme(settings.theme or "noir")
+        self.viewport = Viewport(self.conversation, self.layout)
+        self.margin = 0  # to the left of the column
+        self._frame: list[Line] = []
+        self._pressed: Point | None = None
+        self._paging = False
+
+    def paint(self) -> None:
+        self.host.paint()
+
+    def write(self, sequence: str) -> None:
+        self.host.write(sequence)
+
+    def suspended(self) -> AbstractContextManager[object]:
+        return self.host.suspend()
+
+    def _session_changed(self) -> None:
+        self.viewport = Viewport(self.conversation, self.layout)
+
+    def send_draft(self, delivery: str) -> None:
+        if self.draft.strip() and not self.draft.startswith("/"):
+            self.viewport.top, self.viewport.sought = None, ""
+        super().send_draft(delivery)
+
+    def press(self, key: str, character: str = "") -> None:
+        self.viewport.selection = None
+        super().press(key, character)
+
+    async def reveal(self, message: Message, text: str) -> None:
+        self.viewport.reveal(self.conversation.transcript.messages.index(message), text)
+
+    def frame(self, columns: int, height: int) -> list[Line]:
+        """Every row, for a column that starts at `margin`."""
+        if columns < MIN_WIDTH or height < MIN_HEIGHT:
+            self.margin = 0
+            self.layout.resize(max(columns, MIN_WIDTH))
+            return [row([("The window is too small.", "muted")], columns), *[BLANK] * (height - 1)]
+        self.margin = max((columns - MAX_COLUMN) // 2, 2 if columns >= 60 else 0)
+        self.layout.resize(width := columns - 2 * self.margin)
+        desk = self.desk_lines(width, height - HEADER_ROWS - (0 if self.request else 1))
+        room = height - HEADER_ROWS - len(desk)
+        body = self._transcript(room) or ([] if self.conversation.id else welcome_lines(self, width, room))
+        if self.viewport.top and desk[0] == BLANK:
+            desk[0] = row([], width, [("↓ ", "accent"), *hints((self.key_of("follow"), "for the latest"))])
+        self._frame = [self._header(width), BLANK, *body, *[BLANK] * (room - len(body)), *desk]
+        if dialog := self.dialog:
+            inner = min(dialog.max_width, width)
+            self._frame = _overlay(
+                self._frame, dialog.lines(inner, height if height < 30 else height - 6), width, inner
+            )
+        return self._frame
+
+    def _transcript(self, height: int) -> list[Line]:
+        lines = self.viewport.lines(height)
+        if self.viewport.wants_earlier and not self._paging:
+            self._paging = True
+            self.spawn(self._page_in())
+        return lines
+
+    async def _page_in(self) -> None:
+        """After a failure it tries again only once the user scrolls."""
+        await self.conversation.load_earlier()
+        self._paging = False
+
+    def scroll(self, rows: int) -> None:
+        self._paging = False
+        self.viewport.scroll(rows)
+
+    def _header(self, width: int) -> Line:
+        session = self.conversation.session
+        title = session.get("title") or ("New session" if session["id"] else "NoirCode")
+        return row([("◆ ", "accent"), (title, "muted")], width, [(short_path(self.conversation.directory), "faint")])
+
+    def wheel(self, direction: int) -> None:
+        approval, key = self.approval, "down" if direction > 0 else "up"
+        if self.dialog or (approval and approval.focused):
+            self.press(key)
+        else:
+            self.scroll(direction * WHEEL_ROWS)
+        self.refresh()
+
+    def mouse_down(self, x: int, y: int) -> None:
+        self.viewport.selection = None
+        inside = not self.dialog and 0 <= y - HEADER_ROWS < self.viewport.height
+        self._pressed = self._point(x, y) if inside else None
+        self.refresh()
+
+    def mouse_move(self, x: int, y: int) -> None:
+        if self._pressed and (point := self._point(x, y)) and (point != self._pressed or self.viewport.selection):
+            self.viewport.selection = self._pressed, point
+            if not 0 <= y - HEADER_ROWS < self.viewport.height:
+                self.scroll(-1 if y < HEADER_ROWS else 1)
+            self.refresh()
+
+    def mouse_up(self, x: int, y: int) -> None:
+        self.mouse_move(x, y)
+        pressed, self._pressed = self._pressed, None
+        target = self._frame[y].target if 0 <= y < len(self._frame) else ""
+        if dialog := self.dialog:
+            dialog.click(target)
+        elif text := self.viewport.selected_text():
+            self.spawn(copy(self, text))
+        elif pressed and target:
+            self.viewport.hold_still()
+            self.layout.toggle(target)
+        elif target.startswith("option ") and (menu := self.completion.menu):
+            menu.index = int(target.split()[1])
+            self.press("tab")
+        self.refresh()
+
+    def _point(self, x: int, y: int) -> Point | None:
+        found = self.viewport.at(y - HEADER_ROWS)
+        return Point(found[0], max(x - self.margin, 0)) if found else None
+
+
+def _overlay(frame: list[Line], dialog: list[Line], width: int, inner: int) -> list[Line]:
+    """The dialog, over a dimmed copy of the screen."""
+    shaded = [Line(tuple(styled(line.spans, "outside shaded"))) for line in frame]
+    left, top = (width - inner) // 2, max((len(frame) - len(dialog)) // 3, 0)
+    for y, line in enumerate(dialog[: len(frame)], top):
+        before, _, after = split_at(flatten(shaded[y], width), left, left + inner)
+        spans = (*flatten(Line(tuple(before)), left), *line.spans, *after)
+        shaded[y] = Line(spans, target=line.target)
+    return shaded

@@ -1,0 +1,75 @@
+"""Start an interface. The server is asked for the first screen while Textual is still being imported."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from noircode.client.api import Client
+from noircode.client.errors import ClientError
+from noircode.client.opening import Opening, fetch_opening
+from noircode.client.sessions import Choice
+from noircode.client.threads import begin
+from noircode.config.paths import state_folder
+from noircode.config.private import private_folder
+
+if TYPE_CHECKING:
+    from noircode.tui.interface import Interface
+
+Kind = Literal["full", "mini", "plain"]
+
+
+def launch(kind: Kind, client: Client, choice: Choice, draft: str = "") -> Interface:
+    """Returns once the user has left."""
+    if kind != "plain" and not (sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"):
+        raise ClientError("This needs a terminal. Use `noircode run` in scripts, or `noircode mini --plain`.")
+    gc.disable()  # Imports make many objects and no garbage.
+    ui = _run(kind, client, choice, begin(fetch_opening, client, choice), draft)
+    if ui.failure:
+        raise ui.failure
+    return ui
+
+
+def farewell(ui: Interface) -> None:
+    if session_id := ui.conversation.id:
+        going_on = "The turn goes on. " if ui.conversation.running else ""
+        print(f"{going_on}To come back: noircode -s {session_id}", flush=True)
+
+
+def _run(kind: Kind, client: Client, choice: Choice, opening: Future[Opening], draft: str) -> Interface:
+    import asyncio
+
+    from noircode.tui.settings import load_settings
+
+    settings = load_settings()
+    if kind == "full":
+        from noircode.tui.app import NoirApp
+
+        app = NoirApp(client, choice, settings, opening)
+        app.ui.composer.set(draft)
+        _loaded()
+        app.run(mouse=settings.mouse)
+        return app.ui
+    if kind == "mini":
+        from noircode.tui.mini import Mini as Inline
+    else:
+        from noircode.tui.plain import Plain as Inline  # type: ignore[assignment]
+
+    ui = Inline(client, choice, settings)
+    _loaded()
+    asyncio.run(ui.run(opening))
+    return ui
+
+
+def _loaded() -> None:
+    """Faults go to a file, since the terminal is taken."""
+    import logging
+
+    log: Path = private_folder(state_folder()) / "tui.log"
+    logging.basicConfig(handlers=[logging.FileHandler(log, delay=True)], format="%(asctime)s %(message)s")
+    gc.freeze()
+    gc.enable()

@@ -1,0 +1,1 @@
+"""Turn messages into styled lines. Nothing here knows of a terminal."""

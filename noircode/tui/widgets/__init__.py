@@ -1,0 +1,1 @@
+"""The parts that take keys. They draw `Line`s, so the full screen and mini share them."""

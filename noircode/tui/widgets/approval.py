@@ -1,0 +1,74 @@
+"""A permission request. It takes no key until the user moves to it, and no letter ever answers it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from noircode.client.calls import request_title
+from noircode.tui.render.lines import BLANK, Line, Span, box, prose, row
+from noircode.tui.render.requests import request_lines, saved_patterns
+from noircode.tui.widgets.dialogs import Scroller
+
+if TYPE_CHECKING:
+    from noircode.protocol.sessions import PermissionRequest
+    from noircode.tui.interface import Interface
+
+_LABELS = {"once": "Allow once", "always": "Always", "reject": "Reject", "explain": "Reject with a reason"}
+_MOVES = {"left": -1, "shift+tab": -1, "right": 1, "tab": 1}
+
+
+class Approval:
+    def __init__(self, ui: Interface, request: PermissionRequest) -> None:
+        self._ui, self.request = ui, request
+        self.focused = False
+        self._choices = [choice for choice in _LABELS if choice != "always" or request.get("save")]
+        self._index = 0
+        self._scroller = Scroller(partial(request_lines, request, ui.conversation.directory))
+
+    def press(self, key: str) -> bool:
+        """Any other key hands the keyboard back to the draft."""
+        if key in _MOVES:
+            self._index = (self._index + _MOVES[key]) % len(self._choices)
+        elif key == "enter":
+            self.focused = False
+            self._ui.spawn(self._answer(self._choices[self._index]))
+        elif not self._scroller.press(key):
+            self.focused = False
+            return key == "escape"
+        return True
+
+    async def _answer(self, choice: str) -> None:
+        if choice == "explain":
+            if (reason := await self._ui.ask("Reject", about="What should it do instead?")) is not None:
+                await self._ui.answer(self.request, "reject", reason)
+        else:
+            await self._ui.answer(
+                self.request, "once" if choice == "once" else "always" if choice == "always" else "reject"
+            )
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        ui, inner = self._ui, width - 4
+        title = [(request_title(self.request), "accent bold")]
+        if self.request["sessionID"] != ui.conversation.id:
+            title.append((" · from a subagent", "muted"))
+        if (waiting := len(ui.conversation.transcript.permissions)) > 1:
+            title.append((f" · 1 of {waiting}", "muted"))
+        saves = []
+        if self.focused and self._choices[self._index] == "always":
+            saves = prose(f"From now on in this project: {saved_patterns(self.request)}", inner, "warn")
+        body = self._scroller.lines(inner, max(height - 4 - len(saves), 1))
+        position = self._scroller.position
+        gap = row([], inner, [(f"↑↓ {position}", "warn")]) if position else BLANK
+        footer = row(self._buttons(), inner, [("← → enter", "faint")] if self.focused else self._invitation())
+        return box([*body, gap, *saves, footer], width, title, "accent")
+
+    def _buttons(self) -> list[Span]:
+        spans: list[Span] = []
+        for number, choice in enumerate(self._choices):
+            role = "faint" if not self.focused else "button" if number == self._index else "raised"
+            spans += [(f" {_LABELS[choice]} ", role), (" ", "")]
+        return spans
+
+    def _invitation(self) -> list[Span]:
+        return [(self._ui.key_of("answer") or "/allow", "accent bold"), (" to answer", "")]

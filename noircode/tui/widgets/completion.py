@@ -1,0 +1,79 @@
+"""Offer commands after `/` and files after `@`."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from noircode.client.mentions import mention
+from noircode.tui.options import Option
+from noircode.tui.widgets.menu import Menu
+
+if TYPE_CHECKING:
+    from noircode.tui.desk import Desk
+    from noircode.tui.interface import Interface
+
+_TOKEN = re.compile(r"\A/[^\s/]*\Z|(?<![^\s(])@\S{0,200}\Z")
+FILES = 30
+
+
+def command_options(ui: Interface) -> list[Option[str]]:
+    listed = sorted(
+        (found for found in ui.commands.values() if found.listed and not found.in_full), key=lambda found: found.name
+    )
+    return [Option(found.name, f"/{found.name}", found.summary, ui.key_of(found.name)) for found in listed]
+
+
+class Completion:
+    def __init__(self, ui: Desk) -> None:
+        self._ui, self._composer = ui, ui.composer
+        self.menu: Menu[str] | None = None
+        self._start, self._sign = 0, ""
+        self._dismissed: int | None = None
+
+    def update(self) -> None:
+        """Follow the word at the cursor."""
+        composer = self._composer
+        token = _TOKEN.search(composer.text, max(composer.cursor - 202, 0), composer.cursor)
+        if not token:
+            self._dismissed = None
+        if not token or token.start() == self._dismissed or composer.recalled:
+            self.menu = None
+            return
+        if not self.menu or (token.start(), token[0][0]) != (self._start, self._sign):
+            self._start, self._sign = token.start(), token[0][0]
+            self.menu = Menu(self._ui, command_options(self._ui) if self._sign == "/" else self._files)
+        self.menu.search(token[0][1:])
+
+    def press(self, key: str) -> bool:
+        """Tab is always taken, even with nothing on offer yet, so that it cannot reach a permission request."""
+        if not (menu := self.menu):
+            return False
+        if key == "escape" and menu.options:
+            self._dismissed = self._start
+        elif key == "enter" and self._sign == "/" and self._names_a_command():
+            return False
+        elif key in ("tab", "enter") and menu.chosen:
+            self._accept(menu.chosen.value)
+            if key == "enter" and self._sign == "/":  # Go on to run it, unless it needs an argument.
+                return self._ui.commands[menu.chosen.value].needs_argument
+        else:
+            return key == "tab" or menu.press(key)
+        return True
+
+    def _names_a_command(self) -> bool:
+        """By an alias or a name that the list does not show."""
+        word = self._composer.text[1:].strip()
+        return any(
+            word in found.aliases or (found.in_full and word == found.name) for found in self._ui.commands.values()
+        )
+
+    def _accept(self, value: str) -> None:
+        text = f"/{value}" if self._sign == "/" else mention(value)
+        self._composer.replace(self._start, self._composer.cursor, text if text.endswith("/") else f"{text} ")
+
+    async def _files(self, query: str) -> list[Option[str]]:
+        if query.startswith(("/", "~", '"', "../")) or "#" in query:
+            return []
+        found = await self._ui.api("GET", "/api/fs/find", query={"query": query, "limit": FILES})
+        return [Option(entry["path"], entry["path"]) for entry in found]
