@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from noircode.agent.errors import Invalid
 from noircode.agent.markdown_files import Found, MarkdownFiles, plain_name
 from noircode.tools.skill import Skill
+
+MAX_FILLED_CHARACTERS = 8_000_000
 
 _PLACEHOLDER = re.compile(r"\$(?:ARGUMENTS(?:\[(\d{1,3})\])?(?!\w)|(\d)(?![.,]?\d))")
 _SNIPPET = re.compile(r"(?<![\w`])!`([^`\n]+)`")
@@ -44,7 +47,9 @@ def _command(found: Found) -> Command:
 
 
 def _of_skill(skill: Skill) -> Command:
-    is_template = "$ARGUMENTS" in skill.body or skill.hint or _SNIPPET.search(skill.body)
+    is_template = (
+        "$ARGUMENTS" in skill.body or (skill.hint and _PLACEHOLDER.search(skill.body)) or _SNIPPET.search(skill.body)
+    )
     template = skill.body if is_template else f"Use the skill {skill.id}."
     return Command(skill.id, skill.description, template, skill.hint, skill=skill.id)
 
@@ -53,6 +58,8 @@ def expand(template: str, arguments: str) -> Expansion:
     """Arguments are put in as text: they never start a snippet, and inside one they are quoted."""
     arguments, words = arguments.strip(), _split(arguments)
     placeholders = list(_PLACEHOLDER.finditer(template))
+    if len(placeholders) * len(arguments) > MAX_FILLED_CHARACTERS:
+        raise Invalid("The arguments are too long for this command. Put them in a file, and name that.")
     first = 0 if any(found[2] == "0" for found in placeholders) else 1
 
     def chosen(found: re.Match[str]) -> list[str]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noircode.agent.agents import AgentDefinition
+from noircode.agent.agents import AgentDefinition, pick_agent
 from noircode.agent.environments import Environment
 from noircode.agent.extras import Extras
 from noircode.agent.plugin_events import PluginEvents
@@ -21,8 +21,10 @@ from noircode.agent.skills import listing, skill_list
 from noircode.agent.toolbox import Toolbox
 from noircode.config.cached import Watched
 from noircode.config.load import Settings, load_settings
+from noircode.protocol.sessions import Session
 from noircode.providers.network import network_for
 from noircode.providers.registry import Providers
+from noircode.runtime.model import ToolSpec
 from noircode.runtime.turn import Turn
 from noircode.tools.builtin import BUILT_IN_TOOLS
 from noircode.tools.mcp.servers import McpServers
@@ -50,7 +52,7 @@ class _Known:
 
 class Extensions:
     def __init__(self, providers: Providers) -> None:
-        self.mcp = McpServers()
+        self.mcp = McpServers(_route)
         self.events = PluginEvents(self._plugins_in)
         self._providers = providers
         self._loader = PluginLoader()
@@ -68,7 +70,7 @@ class Extensions:
                 return known.setup
         watched = Watched()
         loaded = [await self._loader.load(entry, watched) for entry in settings.config.plugins]
-        setup = gather(location, settings, loaded, watched)
+        setup = await asyncio.to_thread(gather, location, settings, loaded, watched)
         for plugin in setup.plugins:
             for name, factory in plugin.providers.items():
                 self._providers.register(name, factory)
@@ -84,7 +86,12 @@ class Extensions:
         servers = []
         if scope.config.mcp:
             servers = self.mcp.connections(scope.location, scope.project, scope.environment, scope.guard.environment)
-        return Toolbox(self._tools, Extras(setup.plugin_tools, servers, agent.offers), agent, turn)
+        return Toolbox(self._tools, Extras(setup.plugin_tools, servers, agent.offers), agent, turn.session)
+
+    def tool_specs(self, setup: Setup, session: Session) -> list[ToolSpec]:
+        """What the session's requests list. It starts no server."""
+        agent = pick_agent(setup.agents, session["agent"])
+        return [tool.spec for tool in Toolbox(self._tools, Extras({}, (), agent.offers), agent, session).values()]
 
     async def close(self) -> None:
         await asyncio.gather(self.events.close(), self.mcp.close())
@@ -119,7 +126,7 @@ def extension_sections(setup: Setup, turn: Turn, tools: Toolbox) -> dict[str, st
 
 
 def _route(url: str, environment: Environment) -> tuple[str | None, ssl.SSLContext]:
-    """The web is reached as providers are."""
+    """The web and MCP servers are reached as providers are."""
     from noircode.providers.service import tls_context
 
     network = network_for(url, environment)

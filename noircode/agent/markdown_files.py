@@ -20,6 +20,7 @@ from noircode.workspace.text import decode
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 2**20
+MAX_TOTAL_BYTES = 32 * 2**20
 MAX_ENTRIES = 2000  # looked at below one folder
 MAX_DEPTH = 4
 SHARED_FOLDERS = (".claude", ".agents")
@@ -39,6 +40,7 @@ class MarkdownFiles:
     def __init__(self, location: Path, settings: Settings, watched: Watched) -> None:
         self.settings, self.watched, self.project = settings, watched, project_root(location)
         self.warnings: list[str] = []
+        self._bytes = 0
         home = Path.home()
         own = [*(home / name for name in SHARED_FOLDERS), config_folder()]
         folders = [folder for folder in (location, *location.parents) if folder.is_relative_to(self.project)]
@@ -94,8 +96,11 @@ class MarkdownFiles:
                 raise ValueError(verdict.reason)
             if real.suffix.lower() != ".md":
                 raise ValueError(f"it leads to {real}, which is not Markdown")
+        if self._bytes > MAX_TOTAL_BYTES:
+            raise ValueError(f"the files before it come to more than {MAX_TOTAL_BYTES >> 20} MB")
         if (data := read_file(path, MAX_FILE_BYTES)) is None:
             raise ValueError("it leads nowhere")
+        self._bytes += len(data)
         return parse(decode(data).text)
 
 

@@ -11,8 +11,10 @@ import threading
 import traceback
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+from typing import NoReturn
 
 from noircode.agent.plugins import Plugin
 from noircode.config.cached import Watched
@@ -22,6 +24,7 @@ logger = logging.getLogger(__name__)
 IMPORT_SECONDS = 10
 MAX_FOLDERS = 500
 _serials = itertools.count()
+_roots: set[Path] = set()  # of the local plugins
 
 
 class _Unusable(Exception):
@@ -92,15 +95,30 @@ def _import_package(name: str) -> ModuleType:
     return importlib.import_module(name)
 
 
+class _FromSource(SourceFileLoader):
+    """Bytecode is neither read nor written: nobody reviews it, and writing it would end a project's trust."""
+
+    def path_stats(self, path: str) -> NoReturn:
+        raise OSError
+
+
+def _finder(folder: str) -> FileFinder:
+    if not (os.path.isdir(folder) and any(Path(folder).is_relative_to(root) for root in tuple(_roots))):
+        raise ImportError
+    return FileFinder(folder, (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"]))
+
+
 def _import_path(path: Path) -> ModuleType:
     choices = (path / "__init__.py", path / "plugin.py", path, path.with_name(f"{path.name}.py"))
-    file = next((choice for choice in choices if choice.suffix == ".py" and choice.is_file()), None)
-    name = f"noircode_plugin_{next(_serials)}"
-    spec = file and importlib.util.spec_from_file_location(name, file, submodule_search_locations=[str(path)])
-    if not (spec and spec.loader):
+    if not (file := next((choice for choice in choices if choice.suffix == ".py" and choice.is_file()), None)):
         raise _Unusable("it should be a .py file, or a folder with __init__.py or plugin.py")
+    _roots.add(path)
+    if _finder not in sys.path_hooks:
+        sys.path_hooks.insert(0, _finder)
+    importlib.invalidate_caches()
+    loader = _FromSource(name := f"noircode_plugin_{next(_serials)}", str(file))
+    spec = importlib.util.spec_from_file_location(name, file, loader=loader, submodule_search_locations=[str(path)])
+    assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # Bytecode would litter the project, and it misses a second edit within the same second.
-    sys.dont_write_bytecode = True
-    spec.loader.exec_module(module)
+    loader.exec_module(module)
     return module

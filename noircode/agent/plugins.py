@@ -8,11 +8,12 @@ from typing import Any, TypeVar, get_args
 from noircode.agent.agents import AgentDefinition
 from noircode.agent.commands import Command
 from noircode.agent.markdown_files import plain_name
-from noircode.config.schema import PolicySetting, RuleSetting
+from noircode.config.schema import ACTIONS, PolicySetting, RuleSetting
 from noircode.protocol.events import DurableType, Event, PassingType
 from noircode.protocol.sessions import Session
 from noircode.providers.registry import Factory
 from noircode.runtime.tool import Tool, tool
+from noircode.tools.builtin import BUILT_IN_TOOLS
 from noircode.tools.scope import Context, Scope
 
 Function = TypeVar("Function", bound=Callable[[Any, Context], Awaitable[Any]])
@@ -47,6 +48,8 @@ class Plugin:
 
         def add(function: Function) -> Function:
             made: Tool[Any, Scope] = tool()(_asynchronous(function))
+            if made.name in (*ACTIONS, *(other.name for other in BUILT_IN_TOOLS), "find_tools", "call_tool"):
+                raise ValueError(f"{made.name} is the name of a built-in tool")
             if made.spec.parameters.get("type") != "object":
                 raise TypeError(f"the input of the tool {made.name} must be a pydantic model")
 

@@ -16,6 +16,7 @@ from noircode.agent.agents import AgentDefinition
 from noircode.agent.extras import Extras
 from noircode.config.paths import data_folder
 from noircode.config.private import write_private
+from noircode.protocol.sessions import Session
 from noircode.providers.tools import digest
 from noircode.runtime.model import ToolSpec
 from noircode.runtime.tool import Tool
@@ -29,15 +30,15 @@ GRACE_SECONDS = 1.5  # from a server's start: what a session's first request wai
 
 class Toolbox(Mapping[str, Tool[Any, Scope]]):
     def __init__(
-        self, built_in: Sequence[Tool[Any, Scope]], extras: Extras, agent: AgentDefinition, turn: Turn
+        self, built_in: Sequence[Tool[Any, Scope]], extras: Extras, agent: AgentDefinition, session: Session
     ) -> None:
-        self.extras, self.agent, self._turn = extras, agent, turn
+        self.extras, self.agent = extras, agent
         self._reserved = {tool.name for tool in built_in}
         self._listed = {tool.name: tool for tool in built_in if agent.offers(tool.name)}
         if agent.tools is None or not self._reserved.issuperset(agent.tools):
             self._listed |= {tool.name: tool for tool in extras.pair()}
         self._reserved |= self._listed.keys()
-        self._list_pinned()
+        self._list_pinned(session)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._listed)
@@ -50,9 +51,9 @@ class Toolbox(Mapping[str, Tool[Any, Scope]]):
             return self.extras.stand_in(ToolSpec(name, "", {}))
         return self._listed[name]
 
-    async def pin(self) -> None:
+    async def pin(self, turn: Turn) -> None:
         """Before a request. Only a session's first one settles anything."""
-        turn, extras = self._turn, self.extras
+        extras = self.extras
         if not (extras.connections or extras.plugin_tools) or "tools" in turn.session["metadata"]:
             return
         if any(message["type"] in ("assistant", "compaction") for message in turn.messages):
@@ -67,10 +68,10 @@ class Toolbox(Mapping[str, Tool[Any, Scope]]):
             if not (file := _file(digest(text))).exists():
                 await asyncio.to_thread(write_private, file, text)
             turn.emit("session.metadata.updated", metadata={"tools": file.stem})
-            self._list_pinned()
+            self._list_pinned(turn.session)
 
-    def _list_pinned(self) -> None:
-        if pinned := self._turn.session["metadata"].get("tools"):
+    def _list_pinned(self, session: Session) -> None:
+        if pinned := session["metadata"].get("tools"):
             specs = [spec for spec in _read(str(pinned)) if self.agent.offers(spec.name)]
             self._listed |= {spec.name: self.extras.stand_in(spec) for spec in specs}
 

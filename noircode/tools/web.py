@@ -1,7 +1,9 @@
 """The `web` tool."""
 
+import ssl
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Mapping
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -10,8 +12,8 @@ from noircode.runtime.tool import Tool, ToolResult, tool
 from noircode.tools.arguments import Arguments, Name
 from noircode.tools.scope import Context, Scope
 
-if TYPE_CHECKING:
-    from noircode.tools.web_fetch import Route
+# For a URL and an environment: the proxy, if any, and whom to trust. It may block.
+Route = Callable[[str, Mapping[str, str]], tuple[str | None, ssl.SSLContext]]
 
 PAGE_BYTES = 30_000
 REMEMBERED = 4  # long pages, so that their parts fit together
@@ -29,7 +31,7 @@ class WebInput(Arguments):
         return self
 
 
-def web_tool(route: "Route") -> Tool[WebInput, Scope]:
+def web_tool(route: Route) -> Tool[WebInput, Scope]:
     pages: OrderedDict[tuple[str, str], tuple[str, str]] = OrderedDict()
 
     async def check(input: WebInput, context: Context) -> None:

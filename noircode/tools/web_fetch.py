@@ -2,10 +2,11 @@
 
 import asyncio
 import ipaddress
+import re
 import socket
 import ssl
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,9 +15,8 @@ import httpx
 from noircode import __version__
 from noircode.runtime.errors import ToolError
 from noircode.tools.scope import Context
+from noircode.tools.web import Route
 
-# For a URL and an environment: the proxy, if any, and whom to trust. It may block.
-Route = Callable[[str, Mapping[str, str]], tuple[str | None, ssl.SSLContext]]
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 MAX_BYTES = 5_000_000
@@ -27,6 +27,7 @@ HEADERS = {
     "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
     "Accept-Encoding": "gzip",
 }
+_SCHEME = re.compile(r"[A-Za-z][\w+.-]*:(?!\d+([/?#]|$))")  # and not `host:port`
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -40,8 +41,9 @@ class Reply:
 
 def parse_url(text: str) -> httpx.URL:
     text = text.strip()
+    scheme = "http://" if text.startswith(("localhost", "127.")) else "https://"
     try:
-        url = httpx.URL(text if "://" in text else f"https://{text}")
+        url = httpx.URL(text if _SCHEME.match(text) else scheme + text)
         if url.scheme not in ("http", "https") or not host_of(url) or (url.port or 0) not in range(65536):
             raise ValueError("only http and https addresses can be fetched")
         if url.userinfo:
@@ -69,7 +71,7 @@ def _literal(host: str) -> Address | None:
 def private_addresses(host: str, addresses: Sequence[str]) -> dict[str, bool]:
     """Those that are not public, and for each whether only a person or a rule may allow it.
 
-    That is so where a name hides the address, and for link-local ones, where clouds serve credentials.
+    That is so for all but this machine named outright: clouds serve credentials at such addresses.
     """
     found = {}
     for address in filter(None, map(_literal, addresses)):

@@ -12,7 +12,8 @@ from noircode.config.schema import WebSettings
 from noircode.runtime.errors import ToolError
 from noircode.runtime.tool import ToolResult
 from noircode.tools.scope import Context
-from noircode.tools.web_fetch import Route, get, host_of, parse_url
+from noircode.tools.web import Route
+from noircode.tools.web_fetch import get, host_of, parse_url
 
 BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
 BRAVE_KEY = "BRAVE_API_KEY"

@@ -18,7 +18,6 @@ plugin.agent(
         "mapper",
         "Maps the classes and functions of a Python package.",
         "Outline the package's files, and answer with what each is for, by path and line.",
-        mode="subagent",
         tools=("glob", "read", "outline"),
         read_only=True,
     )

@@ -112,7 +112,7 @@ async def _addressed(text: str, command: Command, setup: Setup, app: App, sessio
     if agent.mode != "primary":
         return f"Give this task to the subagent {agent.name}, and report its answer:\n\n{text}"
     if agent.read_only:
-        await app.sessions.record(session["id"], "session.agent.selected", agent=agent.name)
+        await app.sessions.record(session["id"], "session.agent.selected", agent=agent.name, previous=current)
     return text
 
 

@@ -6,6 +6,7 @@ import json
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +16,7 @@ from mcp import Client, types
 from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
 from noircode import __version__
 from noircode.protocol.messages import FileContent, Json
@@ -25,6 +26,7 @@ from noircode.tools.mcp.oauth import user_auth
 from noircode.tools.mcp.remote import Lost, RemoteTool
 from noircode.tools.mcp.stdio import Child, stdio_transport
 from noircode.tools.mcp.target import Target
+from noircode.tools.web import Route
 from noircode.workspace.pages import as_image
 from noircode.workspace.watcher import Watcher
 
@@ -80,44 +82,53 @@ class Link:
 
 
 @asynccontextmanager
-async def connect(target: Target, watcher: Watcher, changed: Callable[[], None]) -> AsyncIterator[Link]:
+async def connect(target: Target, watcher: Watcher, route: Route, changed: Callable[[], None]) -> AsyncIterator[Link]:
     """Raises `Lost`."""
 
     async def on_message(message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             changed()
 
-    child = Child() if target.command else None
-    try:
-        async with AsyncExitStack() as stack:
-            client = Client(
-                stdio_transport(target, child, watcher) if child else await _http_transport(target, stack),
-                client_info=types.Implementation(name="noircode", version=__version__),
-                message_handler=on_message,
-                middleware=[_without_broken_tools],
-                validate_tool_results=False,
-            )
-            yield Link(await stack.enter_async_context(client), target, child)
-    except Exception as error:
-        raise _lost(error, target, child) from None
+    # The handshake comes first, since older servers hang or crash on the SDK's probe for the newest protocol.
+    for mode in ("legacy", "auto"):
+        child, link = Child() if target.command else None, None
+        try:
+            async with AsyncExitStack() as stack:
+                client = Client(
+                    stdio_transport(target, child, watcher) if child else await _http_transport(target, route, stack),
+                    client_info=types.Implementation(name="noircode", version=__version__),
+                    message_handler=on_message,
+                    middleware=[_without_broken_tools],
+                    mode=mode,
+                    validate_tool_results=False,
+                )
+                yield (link := Link(await stack.enter_async_context(client), target, child))
+                return
+        except Exception as error:
+            cause = _first(error)
+            refused = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
+            if link or mode == "auto" or not refused:
+                raise _lost(cause, target, child) from None
 
 
-async def _http_transport(target: Target, stack: AsyncExitStack) -> Any:
+async def _http_transport(target: Target, route: Route, stack: AsyncExitStack) -> Any:
+    proxy, tls = await asyncio.to_thread(route, target.url, target.variables)
+    new_client = partial(httpx2.AsyncClient, proxy=proxy, verify=tls, trust_env=False)
     headers = dict(target.headers)
-    auth = None if "authorization" in map(str.lower, headers) else user_auth(target.url)
+    auth = None if "authorization" in map(str.lower, headers) else user_auth(target.url, new_client=new_client)
     if urlsplit(target.url).path.rstrip("/").endswith("/sse"):
-        return sse_client(target.url, headers, timeout=30, sse_read_timeout=86_400, auth=auth)
-    timeout = httpx2.Timeout(30, read=None)
-    http = await asyncio.to_thread(httpx2.AsyncClient, headers=headers, auth=auth, timeout=timeout)
-    await stack.enter_async_context(http)
+        return sse_client(target.url, headers, 30, 86_400, httpx_client_factory=new_client, auth=auth)
+    http = await stack.enter_async_context(
+        new_client(headers=headers, auth=auth, timeout=httpx2.Timeout(30, read=None))
+    )
     return streamable_http_client(target.url, http_client=http, keep_open_on_network_error=True)
 
 
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 def _lost(error: BaseException, target: Target, child: Child | None) -> Lost:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, Lost):
-        return error
     if isinstance(error, AuthorizationRequiredError):
         return Lost("It wants you to sign in.", needs_auth=True)
     if isinstance(error, OSError) and error.filename:

@@ -16,6 +16,7 @@ from noircode.runtime.tool import Tool, ToolResult
 from noircode.tools.mcp.remote import Lost, RemoteTool
 from noircode.tools.mcp.target import Target
 from noircode.tools.scope import Context, Scope
+from noircode.tools.web import Route
 from noircode.workspace.watcher import Watcher
 
 if TYPE_CHECKING:
@@ -23,11 +24,12 @@ if TYPE_CHECKING:
 
 Status = Literal["pending", "connected", "failed", "needs_auth"]
 START_SECONDS = 120  # `npx` and `docker` may have to download it first
+LEAST_WAIT_SECONDS = 15  # of a call for its server to start
 
 
 class Connection:
-    def __init__(self, name: str, target: Target, watcher: Watcher) -> None:
-        self.name, self.target, self._watcher = name, target, watcher
+    def __init__(self, name: str, target: Target, watcher: Watcher, route: Route) -> None:
+        self.name, self.target, self._watcher, self._route = name, target, watcher, route
         self.status: Status = "pending"
         self.error = self.instructions = ""
         self.tools: dict[str, Tool[Json, Scope]] = {}  # as last listed, under the names that rules see
@@ -55,7 +57,7 @@ class Connection:
 
     async def ready(self) -> Link:
         self.start()
-        await self.wait(self.target.timeout_ms / 1000)
+        await self.wait(max(self.target.timeout_ms / 1000, LEAST_WAIT_SECONDS))
         if self._link is None:
             raise ToolError(f"The MCP server {self.name} is not available. {self.error or 'It is still starting.'}")
         return self._link
@@ -78,7 +80,7 @@ class Connection:
                 raise Lost(self.target.problem)
             client = await asyncio.to_thread(import_module, "noircode.tools.mcp.client")
             async with asyncio.timeout(START_SECONDS) as limit:
-                async with client.connect(self.target, self._watcher, self._changed.set) as link:
+                async with client.connect(self.target, self._watcher, self._route, self._changed.set) as link:
                     await self._list(link)
                     limit.reschedule(None)
                     await self._stay(link)

@@ -8,6 +8,7 @@ from pathlib import Path
 from noircode.config.schema import McpSettings
 from noircode.tools.mcp.connection import Connection
 from noircode.tools.mcp.target import Target, target_of
+from noircode.tools.web import Route
 from noircode.workspace.watcher import Watcher
 
 IDLE_SECONDS = 30 * 60
@@ -21,8 +22,8 @@ class _Server:
 
 
 class McpServers:
-    def __init__(self) -> None:
-        self._watcher = Watcher()
+    def __init__(self, route: Route) -> None:
+        self._watcher, self._route = Watcher(), route
         self._folders: dict[Path, dict[str, _Server]] = {}
         self._closing: set[asyncio.Task[None]] = set()
         self._sweep: asyncio.TimerHandle | None = None
@@ -49,7 +50,7 @@ class McpServers:
             if target not in server.connections:
                 unused = sorted(server.connections.values(), key=lambda other: -other.used)[MAX_ENVIRONMENTS - 1 :]
                 self._retire(server, [other for other in unused if not other.calls])
-                server.connections[target] = Connection(name, target, self._watcher)
+                server.connections[target] = Connection(name, target, self._watcher, self._route)
                 server.connections[target].start()
                 self._sweep = self._sweep or asyncio.get_running_loop().call_later(IDLE_SECONDS, self._close_idle)
             found.append(server.connections[target])

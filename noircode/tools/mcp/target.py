@@ -28,6 +28,7 @@ class Target:
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     problem: str = ""  # why it cannot be reached at all
     filled_in: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)  # for proxies and trust
 
     def masked(self, message: str) -> str:
         """An error can repeat an address or a header, and with it a key."""
@@ -62,5 +63,13 @@ def target_of(settings: McpSettings, folder: Path, variables: Mapping[str, str],
     if missing:
         problem = f"Its settings use ${{{missing[0]}}}, which is not set."
     return Target(
-        folder, settings.timeout_ms, command, frozenset(environment.items()), url, headers, problem, tuple(used.items())
+        folder,
+        settings.timeout_ms,
+        command,
+        frozenset(environment.items()),
+        url,
+        headers,
+        problem,
+        tuple(used.items()),
+        variables,
     )
