@@ -2,6 +2,7 @@ import pytest
 
 from noircode.testing import ScriptedModel
 from tests.harness import Home, Noir
+from tests.postgres import Postgres
 
 
 @pytest.fixture
@@ -26,6 +27,12 @@ def shared_home(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("home"))
     yield home
     home.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
 
 
 @pytest.fixture

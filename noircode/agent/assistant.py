@@ -42,7 +42,7 @@ class CodingAssistant(Assistant[Scope]):
         self._location = Path(turn.session["location"]["directory"])
         self._setup = setup
         root = ancestors[0] if ancestors else turn.session
-        self.recording = coder.undo.recording(root["id"], Path(root["project"]))
+        self.recording = coder.undo.recording(root["id"], Path(root["project"]), self._location)
         self._basis: object = None  # what `deps` and `tools` were made from
         self._result_bytes = turn.limits.tool_result_bytes
 

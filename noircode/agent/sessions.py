@@ -11,7 +11,7 @@ from noircode.agent.agents import pick_agent
 from noircode.agent.coder import Coder
 from noircode.agent.environments import Environment
 from noircode.agent.errors import Conflict, Invalid, NotFound
-from noircode.agent.recovery import adopt_orphans
+from noircode.agent.recovery import PRIVATE, adopt_orphans
 from noircode.agent.transfer import finished
 from noircode.agent.undo import Reverts
 from noircode.config.paths import project_id, project_root
@@ -37,6 +37,7 @@ def job_key(session_id: str, item_id: str) -> str:
 class Sessions:
     def __init__(self, engine: Engine, catalog: Catalog, coder: Coder) -> None:
         self.engine, self.store, self.catalog, self.coder = engine, engine.store, catalog, coder
+        self.host = engine.options.queue.partition(PRIVATE)[0]
 
     async def find(self, session_id: str) -> Session | None:
         stored = cast(Session | None, await self.store.load_conversation(session_id))
@@ -46,6 +47,10 @@ class Sessions:
         if session := await self.find(session_id):
             return session
         raise NotFound(f"There is no session {session_id}. `noircode session list` shows them.")
+
+    def require_local(self, session: Session) -> None:
+        if (host := session.get("host", self.host)) != self.host:
+            raise Conflict(f"This session's files are on {host}. It can be read here, and changed only there.")
 
     async def record(self, session_id: str, type: EventType, /, **data: Any) -> None:
         """Store and publish an event, with its effect on the session."""
@@ -85,6 +90,7 @@ class Sessions:
             "project": str(project),
             "location": {"directory": str(directory)},
             "agent": chosen.name,
+            "host": self.host,
             "permissions": list(permissions),
         }
         optional = {"title": title, "model": model, "parentID": parent, "metadata": metadata}

@@ -47,6 +47,7 @@ class Session(TypedDict):
     context: int  # tokens in the window after the last step
     metadata: Json  # such as `todos`, `budget`, and `paused` (why a turn is waiting for a client)
     permissions: list[Rule]
+    host: NotRequired[str]  # the machine that has its files, when several share a database
     parentID: NotRequired[str]
     title: NotRequired[str]
     model: NotRequired[ModelRef]

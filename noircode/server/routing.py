@@ -110,7 +110,10 @@ class Endpoint:
             case "request":
                 return request
             case "session":
-                return await app.sessions.get(request.path_params["sessionID"])
+                session = await app.sessions.get(request.path_params["sessionID"])
+                if request.method not in ("GET", "HEAD"):
+                    app.sessions.require_local(session)
+                return session
             case "location":
                 return folder(request.query_params.get(LOCATION_KEY) or str(Path.home()))
             case "body":

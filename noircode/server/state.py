@@ -1,10 +1,11 @@
 """The server's parts, wired together."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from noircode.agent.background import Background
-from noircode.agent.coder import Coder
+from noircode.agent.coder import Coder, seen_secrets
 from noircode.agent.recovery import private_queue, recover_own
 from noircode.agent.sessions import Sessions
 from noircode.agent.subagents import Subagents
@@ -15,16 +16,14 @@ from noircode.config.private import private_folder
 from noircode.protocol.events import Event
 from noircode.runtime.engine import Engine, WorkerOptions
 from noircode.runtime.turn import Services
+from noircode.server.database import choose_database, startup_config
 from noircode.server.hub import Hub
 from noircode.server.memory import Memory
 from noircode.server.pairing import Pairing
 from noircode.server.remote import Remote
-from noircode.store import sqlite_store
 from noircode.store.catalog import Catalog
 from noircode.store.search import SearchIndex
 from noircode.tools.changes import recover_writes
-
-QUEUE = "local"
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,13 @@ class App:
     def __init__(self, identity: Identity) -> None:
         self.identity = identity
         self.stop_requested = asyncio.Event()
-        queue = private_queue(QUEUE) if identity.private else QUEUE
-        self.store = sqlite_store(data_folder() / "noircode.db")
+        self._config, self._channels = startup_config(), AsyncExitStack()
+        self.store, host, secrets = choose_database(self._config)
+        queue = private_queue(host) if identity.private else host
         self.catalog = Catalog(self.store.driver)
         self.hub = Hub(queue, self.catalog)
         self.coder = Coder(data_folder(), identity.password)
+        self.coder.secrets |= secrets
         services = Services(self.store, self.hub.log)
         self.engine = Engine(services, self.coder.handle, WorkerOptions(queue, concurrency=128, poll_ms=10_000))
         self.sessions = Sessions(self.engine, self.catalog, self.coder)
@@ -68,6 +69,11 @@ class App:
         if not self.identity.private:
             await Reverts.recover(self.sessions)
             await recover_own(self.catalog, self.engine.options.queue)
+        if self._config and self._config.channels and not self.identity.private:
+            from noircode.server.channels import open_channels
+
+            self.coder.secrets |= await open_channels(self._config, self.sessions, self._channels)
+        seen_secrets.update((secret, label) for label, secret in self.coder.secrets.items())
         self.engine.start()
 
     async def close(self) -> None:
@@ -78,6 +84,7 @@ class App:
                     if job.queue == self.engine.options.queue:
                         await self.sessions.stop(job.conversation)
         finally:
+            await self._channels.aclose()
             await self.engine.stop()
             await self.background.close()
             await self.coder.close()
