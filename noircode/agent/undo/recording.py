@@ -24,10 +24,10 @@ _edit: ContextVar[tuple[Edit, AsyncExitStack]] = ContextVar("edit")
 
 
 class Recording:
-    def __init__(self, undo: Undo, session_id: str, project: Path) -> None:
-        self._undo, self._session_id, self._project = undo, session_id, project
+    def __init__(self, undo: Undo, session_id: str, project: Path, location: Path) -> None:
+        self._undo, self._session_id, self._project, self._location = undo, session_id, project, location
         self._timer: asyncio.TimerHandle | None = None
-        self._warm = False
+        self._warmed: Link | None = None
 
     @cached_property
     def _root(self) -> str:
@@ -40,10 +40,11 @@ class Recording:
 
     def _link(self) -> Link:
         link = self._undo.link(self._root)
-        if not self._warm:
-            self._warm = True
+        if self._warmed is None:
             self._undo.hold(self._root)
-            link.send("warm", self._undo.busy)
+        if self._warmed is not link:
+            self._warmed = link
+            link.send("warm", self._undo.busy, str(self._location))
         return link
 
     @asynccontextmanager
@@ -89,6 +90,6 @@ class Recording:
     async def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._warm:
-            self._warm = False
+        if self._warmed:
+            self._warmed = None
             self._undo.release(self._root)

@@ -39,8 +39,8 @@ class Undo:
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._busy: Counter[str] = Counter()
 
-    def recording(self, session_id: str, project: Path) -> Recording:
-        return Recording(self, session_id, project)
+    def recording(self, session_id: str, project: Path, location: Path | None = None) -> Recording:
+        return Recording(self, session_id, project, location or project)
 
     async def run(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)

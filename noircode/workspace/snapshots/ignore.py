@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from noircode.workspace.snapshots.git import git_folder, tracked_folders
+from noircode.workspace.snapshots.state import is_under
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -19,8 +21,10 @@ _BY_DEFAULT = frozenset({"node_modules", ".venv"})
 class Ignores:
     """Reads each ignore file once, so make a new one when any changes."""
 
-    def __init__(self, root: str, own: str) -> None:
+    def __init__(self, root: str, own: str, locations: Collection[str] = ()) -> None:
         self.root, self.own = root, own
+        self.locations = locations  # where sessions were opened: covered, whatever ignores them
+        self.roots = {root}  # the rules from above stop at these, and at repositories
         self.rules: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
         self.repositories: dict[str, str] = {}
 
@@ -31,6 +35,9 @@ class Ignores:
         verdicts = (spec.check_file(f"{folder[len(base) :]}/").include for base, spec in self._rules(parent))
         if not next((verdict for verdict in verdicts if verdict is not None), name in _BY_DEFAULT):
             return False
+        if below := {location for location in self.locations if is_under(location, {folder})}:
+            self.roots |= below
+            return False
         # A repository inside another is often ignored by it, and git ignores nothing that it tracks.
         return not os.path.lexists(f"{folder}/.git") and folder not in tracked_folders(self.repositories[parent])
 
@@ -38,8 +45,9 @@ class Ignores:
         """The nearest first. Those of an outer repository do not reach into an inner one."""
         if folder not in self.rules:
             git, parent = git_folder(folder), os.path.dirname(folder)
-            inherited = [] if git or folder == self.root else self._rules(parent)
-            self.repositories[folder] = folder if git or folder == self.root else self.repositories[parent]
+            top = git or folder in self.roots
+            inherited = [] if top else self._rules(parent)
+            self.repositories[folder] = folder if top else self.repositories[parent]
             lines = (_patterns(f"{git}/info/exclude") if git else []) + _patterns(f"{folder}/.gitignore")
             own = [(os.path.join(folder, ""), _compile(lines))] if lines else []
             self.rules[folder] = own + inherited

@@ -41,7 +41,8 @@ class Mirror:
         self.repositories: set[str] = set()
         self.uncovered: dict[str, str] = {}  # folders that should be listed and are not, and why
         self.ignored_inodes: set[int] = set()
-        self.ignores = Ignores(root, own)
+        self.locations: set[str] = set()
+        self.ignores = Ignores(root, own, self.locations)
         self.deadline = math.inf
         self.unsaved = False
         self.needs_scan = False  # a look met a change that reaches beyond its own path
@@ -77,7 +78,7 @@ class Mirror:
 
         With `shed`, folders that have become ignored are let go.
         """
-        self.ignores, self.needs_scan = Ignores(self.root, self.own), False
+        self.ignores, self.needs_scan = Ignores(self.root, self.own, self.locations), False
         queue = deque([self.root])
         while queue:
             folder = queue.popleft()

@@ -47,9 +47,12 @@ class Tracker:
         self.room = 0  # bytes that this look may still add to the history, so that it cannot push out all the rest
         self.found: list[Difference] = []  # by the audit, and not yet squared with the watcher
 
-    def warm(self) -> None:
+    def warm(self, location: str) -> None:
         """A turn begins, and anything may have happened since the last."""
         self.turn_began = time.time_ns()
+        if location not in self.mirror.locations:
+            self.mirror.locations.add(location)
+            self.audit = None  # it may have passed over that folder
         self._owe_audit()
 
     def _owe_audit(self) -> None:

@@ -21,9 +21,9 @@ class Bench:
         self.tracker.flush()
         return Rewind(self.history, self.folder / "journal", session, str(self.root))
 
-    def turn(self):
+    def turn(self, location=""):
         self.prompts.append(f"msg_{len(self.prompts)}")
-        self.tracker.warm()
+        self.tracker.warm(str(self.root / location))
 
     @contextmanager
     def command(self, session="ses"):

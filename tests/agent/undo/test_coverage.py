@@ -112,6 +112,14 @@ def test_ignored_files_repositories_and_tracked_folders_are_covered(bench, proje
     assert "in inner stays" in bench.notes[0]
 
 
+@pytest.mark.parametrize("pattern", ["*", "/code/"])
+def test_the_folder_a_session_was_opened_in_is_covered_though_ignored(bench, project, pattern):
+    sh(project, f"git init -q; echo '{pattern}' > .gitignore; mkdir -p code/app/src code/other")
+    bench.turn("code/app")
+    run(bench, "touch code/app/src/f code/other/f")
+    assert bench.undo() == {"code/app/src/f": "restore"}
+
+
 def test_a_command_that_ignores_a_folder_is_still_recorded_in_it(bench, project):
     sh(project, "mkdir src; touch src/f")
     run(bench, "echo src > .gitignore; rm src/f")
