@@ -65,7 +65,7 @@ class Journal:
     def queue(self, output: NewJob) -> None:
         """Add to the outbox."""
         self.changes.outbound.append(output)
-        self._flush_soon()
+        self._flush_soon(urgent=True)
 
     async def commit(self, operation: Operation | None = None) -> None:
         """Store all that is waiting, with `operation` in place of a plain fenced commit."""
@@ -92,8 +92,8 @@ class Journal:
             (type, target, pieces), self._delta = self._delta, None
             self.emit(type, **target, **{delta_field(type): "".join(pieces)})
 
-    def _flush_soon(self) -> None:
-        if self._timer is None and self._fault is None:
+    def _flush_soon(self, urgent: bool = False) -> None:
+        if (urgent or self._log.live) and self._timer is None and self._fault is None:
             self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush_now)
 
     def _flush_now(self) -> None:

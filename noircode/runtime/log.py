@@ -32,6 +32,8 @@ def summarize(changes: Changes, events: Sequence[Event], seen: Callable[[Session
 class EventLog:
     """Keeps no events. Messages and summaries are all that an agent without clients needs."""
 
+    live = False  # whether anyone follows the events as they come
+
     async def write(self, changes: Changes, events: Sequence[Event], operation: Operation) -> bool:
         return await operation(changes)
 
@@ -41,6 +43,8 @@ class EventLog:
 
 class NumberedLog(EventLog):
     """One process's stream of events, numbered in commit order."""
+
+    live = True
 
     def __init__(self, stream: str, publish: Publish) -> None:
         self.stream = stream
