@@ -7,7 +7,7 @@ from pathlib import Path
 from noircode.config import trust
 from noircode.config.cached import Cached, Watched
 from noircode.config.document import Document, read_mcp_json, read_toml, validate
-from noircode.config.paths import CONFIG_NAME, config_file, data_folder, project_root
+from noircode.config.paths import CONFIG_NAME, config_folder, data_folder, folders_between, project_root
 from noircode.config.privileges import Privilege, agent_privileges, split
 from noircode.config.schema import Config
 from noircode.protocol.messages import Json
@@ -31,18 +31,14 @@ def load_settings(location: Path | None) -> Settings:
 
     While no file changes this returns the same object, for a few `stat` calls.
     """
-    folders = _from_root_to(location) if location else ()
-    return _load((config_file(), data_folder(), folders))
-
-
-def _from_root_to(location: Path) -> tuple[Path, ...]:
-    depth = len(location.parts) - len(project_root(location).parts)
-    return (location, *location.parents)[depth::-1]
+    folders = folders_between(project_root(location), location) if location else ()
+    return _load((config_folder(), data_folder(), folders))
 
 
 @Cached
 def _load(key: tuple[Path, Path, tuple[Path, ...]], watched: Watched) -> Settings:
-    user_file, data, folders = key
+    own_folder, data, folders = key
+    user_file = own_folder / CONFIG_NAME
     user = [read_toml(user_file)] if watched.add(user_file) else []
     own = user[0].values if user else {}
     documents = list(_project_documents(folders, user_file, watched))

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from types import GenericAlias
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -17,7 +16,7 @@ Record = TypeVar("Record")
 
 
 def read_records(name: str, type: type[Record]) -> Sequence[Record]:
-    return _read((data_folder() / name, type))
+    return _read((data_folder() / name, list[type]))  # type: ignore[valid-type]
 
 
 def write_records(name: str, records: Sequence[object]) -> None:
@@ -30,8 +29,7 @@ def _read(key: tuple[Path, Any], watched: Watched) -> Sequence[Any]:
     if not watched.add(path):
         return ()
     try:
-        adapter: TypeAdapter[list[Any]] = TypeAdapter(GenericAlias(list, kind))
-        return adapter.validate_json(path.read_text("utf-8-sig"))
+        return TypeAdapter[list[Any]](kind).validate_json(path.read_text("utf-8-sig"))
     except (OSError, UnicodeError, ValidationError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise ConfigError(f"{path} cannot be read ({cause}). Repair it, or delete it to start anew.") from None

@@ -9,7 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from noircode.config.cached import Cached, Watched
-from noircode.permissions.secrets import SHORTEST, is_env_file, mask_for
+from noircode.config.paths import folders_between
+from noircode.permissions.secrets import SHORTEST, env_files_among, is_env_file, mask_for
 
 _MOST_BYTES = 256 * 1024
 _MOST_FOLDERS = 100
@@ -35,9 +36,8 @@ _MENTION = re.compile(r"(?<![\w./-])[\w./-]{1,200}/\.env(?:\.[\w.]+)?")
 def env_files(project: Path, location: Path) -> set[str]:
     """Those from the project's root to the location as they are now, and nearby ones as of lately."""
     found = set(_nearby(project, int(time.monotonic() // _RESCAN_SECONDS)))
-    for folder in (location, *location.parents):
-        if folder.is_relative_to(project):
-            found.update(_in_folder(folder))
+    for folder in folders_between(project, location):
+        found.update(_in_folder(folder))
     return found
 
 
@@ -93,7 +93,7 @@ def _in_folder(folder: Path, watched: Watched) -> list[str]:
         names = os.listdir(folder)
     except OSError:
         return []
-    return [os.path.realpath(folder / name) for name in names if is_env_file(name)]
+    return [os.path.realpath(folder / name) for name in env_files_among(names)]
 
 
 @lru_cache(maxsize=32)

@@ -19,9 +19,13 @@ _SAMPLE = re.compile(r"(^|[._-])(example|sample|template|dist|defaults|schema)([
 
 def is_env_file(name: str) -> bool:
     name = name.lower()
-    return (
-        (".env" in name or name == ".dev.vars") and _ENV_FILE.fullmatch(name) is not None and not _SAMPLE.search(name)
-    )
+    return _ENV_FILE.fullmatch(name) is not None and not _SAMPLE.search(name)
+
+
+def env_files_among(names: list[str]) -> list[str]:
+    """Most folders have none, and one search of all the names tells."""
+    together = "/".join(names).lower()
+    return list(filter(is_env_file, names)) if ".env" in together or ".dev.vars" in together else []
 
 
 def is_secret_file(path: str) -> bool:

@@ -15,7 +15,7 @@ from noircode.permissions.dotenv import env_files, env_masks, mentioned_env_file
 from noircode.permissions.paths import PathPolicy
 from noircode.permissions.rulebook import Rulebook
 from noircode.permissions.rules import Verdict, strictest
-from noircode.permissions.secrets import MASK, apply_masks, is_env_file, known_masks
+from noircode.permissions.secrets import MASK, SHORTEST, apply_masks, is_env_file, known_masks
 from noircode.permissions.shell.policy import Access, ShellPolicy
 from noircode.runtime.errors import ToolError
 from noircode.tools.undoable import undoable
@@ -128,6 +128,8 @@ class Guard:
 
     def mask(self, text: str, context: Context | None = None) -> str:
         """Without secrets, save those that the user let this call read."""
+        if len(text) < SHORTEST:
+            return text
         self._env_files |= mentioned_env_files(text, self.location)
         revealed = self._revealed.get(context.call_id, set()) if context else set()
         masks: dict[str, str] = {}
