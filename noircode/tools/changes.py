@@ -40,12 +40,8 @@ def recover_writes() -> None:
     recover(_journal())
 
 
-async def check_changes(request: Request, context: Context) -> None:
-    if not context.note:  # or else the files may hold this call's own work
-        await _permitted_plan(request, context, _real_paths(request, context.deps))
-
-
 async def make_changes(request: Request, context: Context) -> ToolResult:
+    """The policy is applied here and not in a `check`, because it judges the plan that is made under the lock."""
     real = _real_paths(request, context.deps)
     async with locked(*real.values()):
         if context.note and await asyncio.to_thread(_was_applied, context.note):

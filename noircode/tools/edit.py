@@ -2,7 +2,7 @@
 
 from noircode.runtime.tool import ToolResult, tool
 from noircode.tools.arguments import Arguments, Content, Name, explained
-from noircode.tools.changes import check_changes, make_changes
+from noircode.tools.changes import make_changes
 from noircode.tools.plan import Plan
 from noircode.tools.scope import Context
 from noircode.workspace.edits import replacement_spans
@@ -27,7 +27,7 @@ class EditInput(Arguments):
                 raise ValueError("This would change nothing. Edits keep the file's line endings")
 
 
-@tool(retry="idempotent", check=check_changes)
+@tool(retry="idempotent")
 async def edit(input: EditInput, context: Context) -> ToolResult:
     """Replace `old` with `new` in a file. Quote `old` exactly, without line numbers; it must be unique
     unless `all` is set. Returns the changed lines, so do not re-read.

@@ -5,7 +5,7 @@ from functools import cached_property
 from noircode.runtime.errors import ToolError
 from noircode.runtime.tool import ToolResult, tool
 from noircode.tools.arguments import Arguments, Content, explained
-from noircode.tools.changes import check_changes, make_changes
+from noircode.tools.changes import make_changes
 from noircode.tools.plan import Plan
 from noircode.tools.scope import Context
 from noircode.workspace.edits import hunk_spans
@@ -81,7 +81,6 @@ def _remove(name: str, plan: Plan) -> None:
 
 @tool(
     retry="idempotent",
-    check=check_changes,
     description=(
         "Change many files at once, all or nothing. Give a unified diff, or:\n*** Begin Patch\n"
         "*** Add File: a\n+line\n*** Update File: b\n*** Move to: c (optional)\n@@ def enclosing():\n context\n"

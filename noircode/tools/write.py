@@ -2,7 +2,7 @@
 
 from noircode.runtime.tool import ToolResult, tool
 from noircode.tools.arguments import Arguments, Content, Name, explained
-from noircode.tools.changes import check_changes, make_changes
+from noircode.tools.changes import make_changes
 from noircode.tools.plan import Plan
 from noircode.tools.scope import Context
 from noircode.workspace.files import digest
@@ -33,7 +33,7 @@ class WriteInput(Arguments):
                 plan.create(self.path, self.content)
 
 
-@tool(retry="idempotent", check=check_changes)
+@tool(retry="idempotent")
 async def write(input: WriteInput, context: Context) -> ToolResult:
     """Create a file, and its folders, or replace one whole. Prefer `edit` for a file that exists."""
     return await make_changes(input, context)
