@@ -13,7 +13,16 @@ if TYPE_CHECKING:
     from noircode.protocol.sessions import PermissionRequest
 
 _TELLING_ARGUMENTS = ("command", "description", "pattern", "path", "url", "query", "id", "name")
-_VERBS = {"shell": "Run", "grep": "Search", "glob": "Find", "todo": "Plan", "subagent": "Agent", "question": "Ask"}
+_VERBS = {
+    "shell": "Run",
+    "grep": "Search",
+    "glob": "Find",
+    "todo": "Plan",
+    "subagent": "Agent",
+    "question": "Ask",
+    "find_tools": "Tools",
+}
+_COUNTED = {"glob": ("file", ""), "web": ("result", ""), "find_tools": ("tool", "")}
 _REQUEST_TITLES = {
     "shell": "Run this command?",
     "shell.network": "Run this command with network access?",
@@ -55,13 +64,33 @@ def call_output(call: ToolBlock) -> str:
     return str(state.get("metadata", {}).get("output", ""))
 
 
+def called(call: ToolBlock) -> tuple[str, object]:
+    """The tool and its arguments; for `call_tool`, those of the tool that it reached."""
+    match call["name"], call["state"]["input"]:
+        case "call_tool", {"name": str(name), **rest}:
+            return " ".join(printable(name).split()), rest.get("arguments", {})
+    return call["name"], call["state"]["input"]
+
+
+def _subject(name: str, arguments: object) -> str:
+    match name, arguments:
+        case "todo", {"items": list(items)}:
+            doing = (item for item in items if isinstance(item, dict) and item.get("status") == "in_progress")
+            arguments = {"name": next(doing, {}).get("content")}
+        case "question", {"questions": [{"question": str(question)}, *others]}:
+            arguments = {"name": counted(len(others) + 1, "question") if others else question}
+        case "subagent", {"agent": str(agent), "description": str(description)}:
+            arguments = {"name": f"{agent}: {description}"}
+    return call_subject(arguments)
+
+
 def summarise_call(call: ToolBlock) -> CallSummary:
-    name, state, files = call["name"], call["state"], changed_files(call)
+    (name, arguments), state, files = called(call), call["state"], changed_files(call)
     took = call["time"].get("completed", 0) - call["time"]["created"]
     slow = duration(took / 1000) if name == "shell" and took >= _SLOW_MS and "error" not in state else ""
     return CallSummary(
         verb=_VERBS.get(name, name.capitalize() if name.isalpha() else name),
-        subject=", ".join(file["file"] for file in files) or call_subject(state["input"]),
+        subject=", ".join(file["file"] for file in files) or _subject(name, arguments),
         note=" · ".join(filter(None, [_outcome(call), slow])),
         additions=sum(file["additions"] for file in files),
         deletions=sum(file["deletions"] for file in files),
@@ -80,10 +109,18 @@ def _outcome(call: ToolBlock) -> str:
             return f"job %{number}"
         case {"exit": int(code)} if code:
             return f"exit {code}"
+        case {"todos": list(todos)}:
+            return f"{sum(todo['status'] == 'completed' for todo in todos)} of {len(todos)} done"
+        case {"characters": int(characters)}:
+            return counted(characters, "character")
+        case {"lines": 0} if any(part["type"] == "file" for part in state.get("content", [])):
+            return "image"
+        case {"entries": int(entries)}:
+            return counted(entries, "entry", "entries")
         case {"lines": int(lines)}:
             return counted(lines, "line")
         case {"count": int(count)}:
-            return counted(count, "file") if call["name"] == "glob" else counted(count, "match", "matches")
+            return counted(count, *_COUNTED.get(call["name"], ("match", "matches")))
     return ""
 
 

@@ -94,14 +94,22 @@ class Conversation:
         return await in_thread(self.client.call, method, session_path(self.id, *route), body, query)
 
     async def submit(self, route: str, **fields: Any) -> None:
-        """Send a `prompt`, `shell` or `compact`, in the order asked."""
+        """Send a `prompt`, `command`, `shell` or `compact`, in the order asked."""
         async with self._order:
-            if not self.id:
-                session = await in_thread(create_session, self.client, self.choice)
-                self.show(await in_thread(load_state, self.client, session["id"]))
-            if route == "prompt" and self.choice.auto:
+            await self._create()
+            if route in ("prompt", "command") and self.choice.auto:
                 fields["options"] = {"auto": True}
             await in_thread(self.client.submit, self.id, route, **fields)
+
+    async def begin(self) -> None:
+        """Create the session now, for a setting that must hold from its first prompt."""
+        async with self._order:
+            await self._create()
+
+    async def _create(self) -> None:
+        if not self.id:
+            session = await in_thread(create_session, self.client, self.choice)
+            self.show(await in_thread(load_state, self.client, session["id"]))
 
     async def load_earlier(self, limit: int = PAGE) -> None:
         async with self._paging:

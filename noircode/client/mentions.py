@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -16,6 +17,13 @@ _LINES = re.compile(r"(.+)#L?([0-9]{1,9})(?:-L?([0-9]{1,9}))?")
 
 def mention(path: str) -> str:
     return f'@"{path}"' if re.search(r"\s", path) else f"@{path}"
+
+
+def as_typed(prompt: Mapping[str, Any]) -> str:
+    """A prompt's text, or the custom command that it was expanded from."""
+    if command := prompt.get("metadata", {}).get("command"):
+        return f"/{command['name']} {command['arguments']}".rstrip()
+    return str(prompt.get("text", ""))
 
 
 def mentioned_files(text: str, directory: Path) -> list[Json]:

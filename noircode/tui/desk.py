@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -28,6 +30,8 @@ from noircode.tui.widgets.menu import Menu
 T = TypeVar("T")
 NOTICE_SECONDS = 5
 MENU_ROWS = 8
+HOLD_SECONDS = 1
+_PASTE = "paste"
 
 
 class Notice(NamedTuple):
@@ -46,6 +50,8 @@ class Desk(Interface):
         self.watched: bool | None = None  # whether the terminal has the focus, if it says
         self._dialogs: list[Dialog[Any]] = []
         self._approval: Approval | None = None
+        self._opening: asyncio.Future[None] | None = None  # a command that may be about to show a dialog
+        self._held: deque[tuple[float, str, str]] = deque()
         self._due = False
         self._tick: asyncio.TimerHandle | None = None
 
@@ -111,6 +117,7 @@ class Desk(Interface):
             asyncio.get_running_loop().call_soon(self._paint_now)
 
     def _paint_now(self) -> None:
+        self._release_keys()
         self._due = False
         if self._tick:
             self._tick.cancel()
@@ -127,9 +134,32 @@ class Desk(Interface):
         super().stop()
 
     def press(self, key: str, character: str = "") -> None:
-        self.attempt(self._route, key, character)
-        self.completion.update()
+        self._held.append((time.monotonic() + HOLD_SECONDS, key, character))
+        self._release_keys()
+        if self._held:
+            asyncio.get_running_loop().call_later(HOLD_SECONDS, self.refresh)
         self.refresh()
+
+    def _release_keys(self) -> None:
+        """Keys typed ahead of a dialog, or of its results, wait a moment so as to land where they were meant."""
+        while self._held:
+            deadline, key, character = self._held[0]
+            if time.monotonic() >= deadline:
+                self._opening = None
+            elif self._too_early_for(key):
+                return
+            self._held.popleft()
+            if key == _PASTE:
+                self._paste(character)
+            else:
+                self.attempt(self._route, key, character)
+            self.completion.update()
+
+    def _too_early_for(self, key: str) -> bool:
+        if dialog := self.dialog:
+            return dialog.is_loading(key)
+        menu = self.completion.menu
+        return bool((self._opening and not self._opening.done()) or (key == "tab" and menu and menu.searching))
 
     def _route(self, key: str, character: str) -> None:
         if dialog := self.dialog:
@@ -137,7 +167,9 @@ class Desk(Interface):
         elif ((approval := self.approval) and approval.focused and approval.press(key)) or self.completion.press(key):
             return
         elif not character and (bound := self._bound_to(key)):
-            self.spawn(bound.run(self, ""))
+            self._opening = None
+            if work := bound.run(self, ""):
+                self._opening = self.spawn(work)
         else:
             self.composer.press(key, character)
 
@@ -147,16 +179,18 @@ class Desk(Interface):
         return next((self.commands[n] for n in names if key in self.keys_of(n) and self.commands[n].when(self)), None)
 
     def paste(self, text: str) -> None:
+        self.press(_PASTE, text)
+
+    def _paste(self, text: str) -> None:
         if approval := self.approval:
             approval.focused = False
         (self.dialog or self.composer).paste(text)
-        self.completion.update()
-        self.refresh()
 
     def send_draft(self, delivery: str) -> None:
         if self.draft.strip():
             self.notices = []
-            self.spawn(self._send(self.composer.take(), delivery))
+            sending = self.spawn(self._send(draft := self.composer.take(), delivery))
+            self._opening = sending if draft.text.startswith("/") else None
 
     async def _send(self, draft: Draft, delivery: str) -> None:
         try:
@@ -174,7 +208,9 @@ class Desk(Interface):
             *inset([status.status_line(self, width - 4)]),
         ]
         if menu := self.completion.menu:
-            lines[:0] = inset(menu.lines(width - 4, max(min(MENU_ROWS, height - len(lines) - 1), 1)))
+            lines[:0] = inset(
+                menu.lines(width - 4, max(min(MENU_ROWS, height - len(lines) - (7 if approval else 1)), 1))
+            )
         if approval:
             lines[:0] = approval.lines(width, height - len(lines) - 1)
         above = [line for panel in commands.PANELS for line in panel(self, width)]

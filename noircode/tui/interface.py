@@ -108,7 +108,9 @@ class Interface(ABC):
             self._show(await in_thread(open_session, self.client, session_id))
         else:
             model = self.conversation.session.get("model")
-            choice = self.conversation.choice._replace(agent=self.agent or None)
+            choice = self.conversation.choice
+            if "parentID" not in self.conversation.session:
+                choice = choice._replace(agent=self.agent or None)
             self.conversation.choice = choice._replace(model=model_name(model)) if model else choice
             self._show(Opening(self.place, None))
 
@@ -129,7 +131,10 @@ class Interface(ABC):
         if typed.startswith("!"):
             await self.conversation.submit("shell", command=text[1:].strip())
         elif typed.startswith("/") and "/" not in name[1:]:
-            if work := self.command_named(name[1:]).run(self, "".join(rest).strip()):
+            found, argument = await self._find_command(name[1:]), "".join(rest).strip()
+            if found.custom:
+                await self.conversation.submit("command", name=found.custom, text=argument, delivery=delivery)
+            elif work := found.run(self, argument):
                 await work
         else:
             files = mentioned_files(typed, self.conversation.directory)
@@ -149,12 +154,33 @@ class Interface(ABC):
     def quit(self) -> None:
         self.finished.set()
 
-    def spawn(self, work: Awaitable[None] | None) -> None:
+    def spawn(self, work: Awaitable[None]) -> asyncio.Future[None]:
         """Run something beside the keyboard, and show its failure."""
-        if work is not None:
-            task = asyncio.ensure_future(work)
-            self._tasks.add(task)
-            task.add_done_callback(self._task_done)
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._task_done)
+        return task
+
+    async def load_commands(self) -> None:
+        """Skills and the user's own commands. One with a built-in's name is offered as `skill:name` or the like."""
+
+        def run(name: str) -> commands.Action:
+            return lambda ui, text: ui.conversation.submit("command", name=name, text=text)
+
+        listed = await self.api("GET", "/api/command")
+        self.commands = {name: found for name, found in self.commands.items() if not found.custom}
+        taken = {name for found in self.commands.values() for name in (found.name, *found.aliases)}
+        for own in listed:
+            name = (f"{own['source']}:" * (own["name"].lower() in taken) + own["name"]).lower()
+            details = {"argument": own["hint"], "custom": own["name"]}
+            self.commands[name] = commands.Command(name, own["description"], run(own["name"]), **details)
+
+    async def _find_command(self, name: str) -> commands.Command:
+        try:
+            return self.command_named(name)
+        except ClientError:
+            await self.load_commands()
+            return self.command_named(name)
 
     def command_named(self, name: str) -> commands.Command:
         for found in self.commands.values():
@@ -249,7 +275,8 @@ class Interface(ABC):
 
     def attempt(self, function: Callable[..., Awaitable[None] | None], *arguments: object) -> None:
         try:
-            self.spawn(function(*arguments))
+            if work := function(*arguments):
+                self.spawn(work)
         except Exception as error:
             self.report(error)
 

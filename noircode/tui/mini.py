@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import shutil
+import os
 import signal
 import sys
 import termios
@@ -114,8 +114,8 @@ class Mini(Desk):
             self._printer.start_over()
 
     def _size(self) -> tuple[int, int]:
-        columns, rows = shutil.get_terminal_size()
-        return max(columns - 1, MIN_WIDTH), max(rows - 1, 5)
+        columns, rows = os.get_terminal_size(sys.stdin.fileno())
+        return max((columns or 80) - 1, MIN_WIDTH), max((rows or 24) - 1, 5)
 
     def paint(self) -> None:
         width, height = self._size()

@@ -20,6 +20,7 @@ from noircode.client.place import short_path
 from noircode.client.sessions import Choice
 from noircode.client.threads import in_thread
 from noircode.protocol.events import Event
+from noircode.protocol.models import model_name
 from noircode.protocol.text import printable
 from noircode.tui.interface import Content, Interface, Options
 from noircode.tui.options import narrow
@@ -35,20 +36,21 @@ WIDTH = 2000  # The terminal does the wrapping.
 LISTED = 20
 PASTE_SECONDS = 0.03
 SENDING_SECONDS = 5  # how long the end of input waits for a prompt to be stored
-_WORDS = {"✓ ": "Done: ", "✗ ": "Failed: ", "○ ": "Not run: ", "▎ ": "You: ", "! ": "You ran: "}
+_WORDS = {
+    ("✓ ", "good"): "Done: ",
+    ("✗ ", "bad"): "Failed: ",
+    ("○ ", "faint"): "Not run: ",
+    ("▎ ", "accent"): "You: ",
+    ("▎ ", "bad outside"): "Error: ",
+    ("! ", "accent"): "You ran: ",
+    (" │ ", "edge"): "; ",
+}
 _DRAWING = re.compile(r"[\u2500-\u25ff]+ ?")
 
 
 def spoken(line: Line) -> str:
     """Words for the marks that mean something, and no box drawing."""
-    marks = [(text, role) for text, role in line.spans[:1] if text in _WORDS]
-    lead = "".join("Error: " if "outside" in role else _WORDS[text] for text, role in marks)
-    body = "".join(_DRAWING.sub("", text) if _is_drawing(text) else text for text, _ in line.spans[len(marks) :])
-    return (lead + body).rstrip()
-
-
-def _is_drawing(text: str) -> bool:
-    return bool(_DRAWING.fullmatch(text.lstrip()))
+    return "".join(_WORDS.get(span, "" if _DRAWING.fullmatch(span[0]) else span[0]) for span in line.spans).rstrip()
 
 
 class Plain(Interface):
@@ -56,7 +58,7 @@ class Plain(Interface):
         super().__init__(client, choice, settings)
         self._printer = Printer(self.conversation, self.layout)
         self._asked: asyncio.Future[str] | None = None
-        self._announced = ""
+        self._announced = self._using = ""
         self._draft = ""
 
     async def run(self, opening: Future[Opening]) -> None:
@@ -84,7 +86,8 @@ class Plain(Interface):
                 self.spawn(self.send(text))
             else:
                 text, self._draft = f"{self._draft} {text}".rstrip() if self._draft else text, ""
-                self.spawn(self.send(text) if text.strip() else None)
+                if text.strip():
+                    self.spawn(self.send(text))
         if not self._asked and (sending := self._tasks - {asyncio.current_task()}):
             await asyncio.wait(sending, timeout=SENDING_SECONDS)
         self.quit()
@@ -165,6 +168,10 @@ class Plain(Interface):
     def refresh(self) -> None:
         self.layout.resize(WIDTH)
         self._print(self._printer.advance()[0])
+        using = f"Using {self.agent}, {model_name(self.model) if self.model else 'and no model: see /model'}."
+        if self.ready.is_set() and using != self._using:
+            self._using = using
+            self._say(using)
         request, conversation = self.request, self.conversation
         news = conversation.trouble or conversation.session["metadata"].get("paused") or ""
         if (announcing := request["id"] if request else news) != self._announced:

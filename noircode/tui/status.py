@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from noircode.client import figures
 from noircode.client.calls import summarise_call
+from noircode.client.mentions import as_typed
 from noircode.protocol.ids import now_ms
 from noircode.tui.render.lines import Line, Span, hints, row, width_of
 
@@ -87,7 +88,7 @@ def waiting_lines(ui: Interface, width: int) -> list[Line]:
     lines = [row([(f"  … {len(items) - WAITING_SHOWN} more", "faint")], width)] if len(items) > WAITING_SHOWN else []
     for item in items[-WAITING_SHOWN:]:
         payload = item["payload"]
-        text = {"user": payload.get("text", ""), "shell": f"! {payload.get('command')}"}.get(item["type"], "/compact")
+        text = {"user": as_typed(payload), "shell": f"! {payload.get('command')}"}.get(item["type"], "/compact")
         label = "next step" if item["type"] == "user" and item["delivery"] == "steer" else "queued"
         hint = hints((ui.key_of("take-back"), "to take back")) if item is items[-1] and not ui.draft else []
         lines.append(row([("↳ ", "accent"), (f"{label}  ", "faint"), (text[: 4 * width], "muted")], width, hint))

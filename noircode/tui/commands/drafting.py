@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from noircode.client.errors import ClientError
-from noircode.client.mentions import mention
+from noircode.client.mentions import as_typed, mention
 from noircode.tui.commands import command
 from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
@@ -48,7 +48,7 @@ async def take_back(ui: Interface, _: str) -> None:
     item, payload = waiting[-1], waiting[-1]["payload"]
     await ui.conversation.call("DELETE", "inbox", item["id"])
     texts = {"shell": f"!{payload.get('command')}", "compaction": f"/compact {payload.get('focus', '')}"}
-    text = texts.get(item["type"]) or payload["text"]
+    text = texts.get(item["type"]) or as_typed(payload)
     if isinstance(ui, Desk):
         ui.composer.restore(Draft(text, {}))
     else:

@@ -10,7 +10,7 @@ from noircode.client.figures import tokens
 from noircode.protocol.models import model_name, parse_model
 from noircode.tui.commands import command, on
 from noircode.tui.interface import Interface
-from noircode.tui.options import Option
+from noircode.tui.options import Option, narrow
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json, ModelRef
@@ -18,15 +18,21 @@ if TYPE_CHECKING:
 
 @command("model", "Choose the model", keys=("ctrl+l",), argument="[NAME]", aliases=("models",))
 async def model(ui: Interface, name: str) -> None:
-    listed = await ui.list_models()
+    listed: list[Json] = []
+
+    async def search(query: str) -> list[Option[Json]]:
+        """The list is asked for once the picker shows, since providers can be slow to answer."""
+        listed[:] = listed or await ui.list_models()
+        if not listed:
+            raise ClientError("No provider is set up. Add a key with /connect, or start a local server.")
+        return narrow((_option(info, info is ui.model_info) for info in listed), query)
+
     if "/" in name:
         try:
             return await _use_model(ui, parse_model(name))
         except ValueError as error:
             raise ClientError(str(error)) from None
-    if not listed:
-        raise ClientError("No provider is set up. Add a key with `noircode auth login`, or start a local server.")
-    if chosen := await ui.pick("Model", [_option(info, info is ui.model_info) for info in listed], name):
+    if chosen := await ui.pick("Model", search, name):
         await _use_model(ui, {"providerID": chosen["providerID"], "id": chosen["id"]})
     return None
 
@@ -76,6 +82,7 @@ async def _use_model(ui: Interface, ref: ModelRef) -> None:
     if ui.conversation.id:
         await ui.conversation.call("POST", "model", body={"model": ref})
     ui.conversation.choice = ui.conversation.choice._replace(model=model_name(ref))
+    ui.attempt(learn_context_size, ui, {})
 
 
 async def _use_agent(ui: Interface, name: str) -> None:

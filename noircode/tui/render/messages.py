@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from noircode.client.calls import summarise_call
+from noircode.client.mentions import as_typed
 from noircode.tui.render.code import output_lines
 from noircode.tui.render.lines import BLANK, Line, Span, indent, inset, prose, row, shorten, styled, width_of, wrap
 from noircode.tui.render.markdown import Markdown, markdown_lines
@@ -133,7 +134,7 @@ def _clickable(lines: list[Line], key: str) -> list[Line]:
 
 
 def _prompt(message: UserMessage, width: int, key: str, opened: bool) -> list[Line]:
-    bar, text = [("▎ ", "accent")], message["text"].strip("\n")
+    bar, text = [("▎ ", "accent")], as_typed(message).strip("\n")
     limit = None if opened else (PROMPT_LINES + 2) * width
     lines = wrap([(text[:limit], "bright")], width - 1, bar, bar, "raised") if text else []
     folds = len(lines) > PROMPT_LINES + 1

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from noircode.tui.interface import Interface
 
 _LABELS = {"once": "Allow once", "always": "Always", "reject": "Reject", "explain": "Reject with a reason"}
+_SHORT_LABELS = {"once": "Once", "always": "Always", "reject": "No", "explain": "No, but…"}
 _MOVES = {"left": -1, "shift+tab": -1, "right": 1, "tab": 1}
 
 
@@ -60,15 +61,18 @@ class Approval:
         body = self._scroller.lines(inner, max(height - 4 - len(saves), 1))
         position = self._scroller.position
         gap = row([], inner, [(f"↑↓ {position}", "warn")]) if position else BLANK
-        footer = row(self._buttons(), inner, [("← → enter", "faint")] if self.focused else self._invitation())
+        buttons, hint = self._buttons(_LABELS if inner >= 68 else _SHORT_LABELS), self._hint()
+        footer = row(buttons, inner, hint) if inner >= 46 else row(buttons if self.focused else hint, inner)
         return box([*body, gap, *saves, footer], width, title, "accent")
 
-    def _buttons(self) -> list[Span]:
+    def _buttons(self, labels: dict[str, str]) -> list[Span]:
         spans: list[Span] = []
         for number, choice in enumerate(self._choices):
             role = "faint" if not self.focused else "button" if number == self._index else "raised"
-            spans += [(f" {_LABELS[choice]} ", role), (" ", "")]
+            spans += [(f" {labels[choice]} ", role), (" ", "")]
         return spans
 
-    def _invitation(self) -> list[Span]:
+    def _hint(self) -> list[Span]:
+        if self.focused:
+            return [("← → enter", "faint")]
         return [(self._ui.key_of("answer") or "/allow", "accent bold"), (" to answer", "")]

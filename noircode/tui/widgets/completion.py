@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from noircode.client.errors import ClientError
 from noircode.client.mentions import mention
 from noircode.tui.options import Option
 from noircode.tui.widgets.menu import Menu
@@ -43,7 +45,18 @@ class Completion:
         if not self.menu or (token.start(), token[0][0]) != (self._start, self._sign):
             self._start, self._sign = token.start(), token[0][0]
             self.menu = Menu(self._ui, command_options(self._ui) if self._sign == "/" else self._files)
+            if self._sign == "/":
+                self._ui.spawn(self._add_custom_commands())
         self.menu.search(token[0][1:])
+
+    async def _add_custom_commands(self) -> None:
+        """Asked for each time, since their files can change."""
+        before = command_options(self._ui)
+        with suppress(ClientError):
+            await self._ui.load_commands()
+        if self.menu and self._sign == "/" and (options := command_options(self._ui)) != before:
+            self.menu = Menu(self._ui, options)
+            self.update()
 
     def press(self, key: str) -> bool:
         """Tab is always taken, even with nothing on offer yet, so that it cannot reach a permission request."""
@@ -54,9 +67,9 @@ class Completion:
         elif key == "enter" and self._sign == "/" and self._names_a_command():
             return False
         elif key in ("tab", "enter") and menu.chosen:
-            self._accept(menu.chosen.value)
-            if key == "enter" and self._sign == "/":  # Go on to run it, unless it needs an argument.
-                return self._ui.commands[menu.chosen.value].needs_argument
+            self._accept(name := menu.chosen.value)
+            if key == "enter" and self._sign == "/" and name.startswith(menu.query or ""):
+                return self._ui.commands[name].needs_argument  # Otherwise this Enter goes on to run it.
         else:
             return key == "tab" or menu.press(key)
         return True

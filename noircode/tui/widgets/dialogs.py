@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 
-from noircode.tui.render.lines import BLANK, Line, Span, box, hints, indent, prose, row
+from noircode.tui.render.lines import BLANK, Line, Span, box, hints, indent, inset, prose, row
 from noircode.tui.widgets.editor import Editor, clean
 from noircode.tui.widgets.menu import Menu
 
@@ -37,6 +37,10 @@ class Dialog(ABC, Generic[T]):
 
     def position(self) -> list[Span]:
         return []
+
+    def is_loading(self, key: str) -> bool:
+        """Whether a key has to wait for something that is on its way."""
+        return False
 
     def paste(self, text: str) -> None:
         self.press("", " ".join(clean(text).split("\n")))
@@ -69,13 +73,16 @@ class Picker(Dialog[tuple[T, str]]):
         elif not self._menu.press(key) and self._query.press(key, character):
             self._menu.search(self._query.text)
 
+    def is_loading(self, key: str) -> bool:
+        return self._menu.searching and key in ("enter", "up", "down", *self._actions)
+
     def click(self, target: str) -> None:
         if target.startswith("option "):
             self._menu.index = int(target.split()[1])
             self.press("enter", "")
 
     def body(self, width: int, height: int) -> list[Line]:
-        search = indent(self._query.lines(width - 2, 1, "Type to search"), [("  ", "")])
+        search = inset(self._query.lines(width - 2, 1, "Type to search"))
         head = [BLANK] if self._short and not self._query.text else [*search, Line((("─" * width, "edge"),))]
         room = max(min(height - len(head), _LIST_ROWS), 1)
         empty = "Searching…" if self._menu.searching else "Nothing matches." if self._query.text else ""

@@ -1,0 +1,153 @@
+"""Each interface in a real terminal."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections import Counter
+
+import pytest
+
+from noircode.testing import Call, Say
+from tests.harness import wait_for
+
+ASK = 'permissions = [{ action = "shell", resource = "*", effect = "ask" }]'
+
+
+def assert_restored(terminal):
+    terminal.sees("exit 0", "modes icanon echo")
+    assert [terminal.flag(name) for name in ("alternate_on", "cursor_flag", "mouse_any_flag", "wrap_flag")] == list(
+        "0101"
+    )
+
+
+@pytest.mark.parametrize("arguments", [(), ("mini",)], ids=["full", "mini"])
+def test_pastes_input_methods_an_editor_and_a_turn(noir, terminal, arguments):
+    noir.configure(ASK)
+    noir.model.play(Call("shell", command="touch made"), Say(["Made it", threading.Event()]))
+    screen = terminal(noir, *arguments, env={"EDITOR": "printf ' edited' >>"})
+    screen.sees("scripted")
+    for paste in ("uno\rdos\rtres", "\x1b[200~uno\rdos\rtres\x1b[201~"):
+        screen.write(paste)
+        screen.sees("› uno", "│   dos", "│   tres")
+        screen.press("C-c")
+        screen.sees("Ask, or say")
+    assert noir.api.get("/api/session") == []
+
+    screen.write("雪")
+    screen.write("雪山")
+    screen.press("C-g")
+    screen.sees("› 雪雪山 edited")
+    screen.press("Enter")
+    screen.sees("touch made", "to answer")
+    screen.press("Tab", "Enter")
+    screen.sees("Made it")
+    assert (noir.project / "made").exists()
+    screen.press("Escape")
+    screen.sees("Interrupted")
+    screen.press("C-d")
+    assert_restored(screen)
+    screen.sees("noircode -s ses_")
+
+
+def test_a_dead_server_comes_back_and_nothing_is_lost(own_noir, terminal):
+    own_noir.model.play(Say(["Cut off", threading.Event()]), "Resumed.", "Second answer.")
+    screen = terminal(own_noir)
+    screen.sees("scripted")
+    screen.send("start")
+    screen.sees("Cut off")
+    screen.write("my draft")
+    own_noir.home.kill()
+    assert "Cut off" not in screen.sees("Resumed.", "› my draft")
+    screen.press("Enter")
+    screen.sees("Second answer.")
+    os.kill(screen.pid, signal.SIGTERM)
+    assert_restored(screen)
+
+
+def test_mini_prints_each_line_once_through_resizes(noir, terminal):
+    gates = [threading.Event() for _ in range(10)]
+    shapes = (
+        "- item L{:03} with words enough to wrap in a narrow window, and then some\n",
+        "code_L{:03} = 1\n",
+        "Prose L{:03}.\n",
+    )
+    pieces = []
+    for part, gate in enumerate(gates):
+        lines = [shapes[part % 3].format(part * 30 + n) for n in range(30)]
+        fence = "```\n" if part % 3 == 1 else ""
+        pieces += [fence, *lines[:20], gate, *lines[20:], fence, "\n"]
+    noir.model.play(Say([*pieces, "The end."], pause=0.002))
+    screen = terminal(noir, "mini", size=(80, 20))
+    screen.sees("scripted")
+    screen.send("go")
+    for part, gate in enumerate(gates):
+        screen.sees(f"L{part * 30 + 19:03}")
+        screen.resize(width := (50, 100, 64, 90)[part % 4], 20)
+        screen.sees("╭" + "─" * (width - 3) + "╮")
+        gate.set()
+    screen.sees("The end.", "Ask, or say")
+    os.kill(screen.pid, signal.SIGTERM)
+    assert_restored(screen)
+    everything = screen.screen(history=True)
+    assert Counter(re.findall(r"L\d{3}", everything)) == {f"L{n:03}": 1 for n in range(300)}
+    assert "╭" not in everything
+
+
+def test_plain_is_only_ever_lines_of_words(noir):
+    noir.configure(ASK)
+    noir.model.play(Call("shell", command="touch made"), "All **done**.\n\n| a | b |\n|-|-|\n| 1 | 2 |")
+    process, heard = noir.spawn("mini", "--plain", stdin=subprocess.PIPE), []
+
+    def say(text, until):
+        process.stdin.write(text + "\n")
+        process.stdin.flush()
+        while until not in (line := process.stdout.readline()):
+            assert line, heard
+            heard.append(line)
+
+    say("/agent", "Type a number")
+    say("plan", "Type a number")
+    say("1", "plan, ")
+    say("/agent build", "build, ")
+    say("first line\nsecond line", "Type /allow")
+    assert not (noir.project / "made").exists()
+    say("/allow", "Finished.")
+    assert process.communicate()[1] == "" and process.returncode == 0
+    text = "".join(heard)
+    assert "You: first line\nYou: second line" in text and "Run this command?" in text
+    assert re.search(r"Done: Run +touch made", text) and "All done." in text
+    assert text.isascii() and "\x1b" not in text
+
+
+def test_the_demo_fixes_a_bug_and_leaves_nothing_behind(own_noir, terminal, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    screen = terminal(own_noir, "demo", env={"TMPDIR": str(scratch)})
+    screen.sees("scripted-demo", "night fare")
+    screen.press("Enter")
+    screen.sees("Make this change?")
+    screen.press("Tab", "Enter")
+    screen.sees("both tests pass", "a real model")
+    screen.press("C-d")
+    assert_restored(screen)
+    wait_for(lambda: not list(scratch.iterdir()))
+    assert not own_noir.home.data.exists() and not own_noir.home.state.exists()
+
+
+def test_bad_arguments_are_named(noir, terminal):
+    assert "Did you mean `noircode session`?" in noir.cli("sesion").stderr
+    assert "needs a terminal" in noir.cli().stderr
+    terminal(noir, "--agent", "nosuch").sees("There is no agent 'nosuch'", "exit 2", "modes icanon echo")
+
+
+def test_starting_imports_no_server_and_nothing_that_can_wait():
+    script = """
+import sys, noircode.cli.tui, noircode.tui.launch
+assert not {"textual", "asyncio", "rich"} & sys.modules.keys()
+import noircode.tui.app, noircode.tui.discovery
+noircode.tui.discovery.discover("noircode.tui.commands")
+print(*{"pydantic", "httpx", "starlette", "markdown_it", "pygments"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
