@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from noircode.protocol.messages import Message
     from noircode.protocol.sessions import Session, SessionState
 
-GATHER_SECONDS = 0.05  # deltas wait this long for company
+GATHER_SECONDS = 0.05
 RECONNECT_SECONDS = 2
 
 Applied = list[tuple[Event, "Message | None"]]
@@ -40,6 +40,7 @@ class Conversation:
         self._order, self._paging = asyncio.Lock(), asyncio.Lock()
         self._arrived: deque[tuple[Feed, list[Event] | str]] = deque()
         self._gathering = False
+        self.gather_seconds = GATHER_SECONDS  # how long deltas wait for company
         self.show(None)
 
     @property
@@ -138,7 +139,7 @@ class Conversation:
                     loop.call_soon_threadsafe(self._take_in)
                 elif not self._gathering:
                     self._gathering = True
-                    loop.call_soon_threadsafe(loop.call_later, GATHER_SECONDS, self._take_in)
+                    loop.call_soon_threadsafe(loop.call_later, self.gather_seconds, self._take_in)
 
         return tell
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from concurrent.futures import Future
 
 from rich.segment import Segment
-from textual import events
+from textual import events, screen
 from textual.app import App, ComposeResult
 from textual.drivers.linux_driver import LinuxDriver
 from textual.geometry import Offset, Region
@@ -19,6 +19,8 @@ from noircode.tui.fullscreen import FullScreen
 from noircode.tui.keyboard import Keyboard, hand_to, tune_textual
 from noircode.tui.render.lines import Line, cells, flatten
 from noircode.tui.settings import Settings
+
+FRAME_SECONDS = 0.004  # The stream sets its own pace; this only bounds how long a key's echo waits.
 
 
 class Canvas(Widget):
@@ -107,6 +109,7 @@ class NoirApp(App[None], inherit_bindings=False):
 
     def __init__(self, client: Client, choice: Choice, settings: Settings, opening: Future[Opening]) -> None:
         tune_textual()
+        vars(screen)["UPDATE_PERIOD"] = FRAME_SECONDS
         super().__init__(driver_class=Driver, ansi_color=True)
         self.ui, self._opening = FullScreen(client, choice, settings, self), opening
         self._canvas = Canvas(self.ui)
@@ -114,10 +117,8 @@ class NoirApp(App[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield self._canvas
 
-    def on_load(self) -> None:
-        self.ui.start(self._opening)
-
     def on_mount(self) -> None:
+        self.ui.start(self._opening)
         if not self.is_headless:
             self.ui.quit_on_signals()
         self.run_worker(self._exit_when_finished())
@@ -138,7 +139,7 @@ class NoirApp(App[None], inherit_bindings=False):
             self._canvas.paint()
 
     def write(self, sequence: str) -> None:
-        if self._driver and self._canvas.is_mounted:
+        if self._driver:
             self._driver.write(sequence)
             self._driver.flush()
 

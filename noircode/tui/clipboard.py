@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from noircode.tui.interface import Interface
 
 _PROGRAMS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["xsel", "--clipboard", "--input"])
+_IMAGE_PROGRAMS = (
+    ["pngpaste", "-"],
+    ["wl-paste", "--type", "image/png"],
+    ["xclip", "-selection", "clipboard", "-t", "image/png", "-o"],
+)
 _SECONDS = 3
 
 
@@ -36,3 +41,17 @@ def _copy_with_program(data: bytes) -> bool:
             run(program, input=data, stdout=DEVNULL, stderr=DEVNULL, timeout=_SECONDS, check=True)
             return True
     return False
+
+
+def saved_image() -> str | None:
+    """The path of a temporary copy of the clipboard's image, if it holds one."""
+    from subprocess import DEVNULL, SubprocessError, check_output
+    from tempfile import NamedTemporaryFile
+
+    for program in _IMAGE_PROGRAMS:
+        with suppress(OSError, SubprocessError):
+            if (data := check_output(program, stdin=DEVNULL, stderr=DEVNULL, timeout=_SECONDS)).startswith(b"\x89PNG"):
+                with NamedTemporaryFile(prefix="pasted-", suffix=".png", delete=False) as file:
+                    file.write(data)
+                return file.name
+    return None

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from noircode.client.api import Client
+from noircode.client.conversation import GATHER_SECONDS
 from noircode.client.errors import ClientError
 from noircode.client.sessions import Choice
 from noircode.tui import commands, status
@@ -123,7 +124,11 @@ class Desk(Interface):
             self._tick.cancel()
         if self.finished.is_set():
             return
+        began = time.thread_time()
         self.paint()
+        # A block that is slow to lay out is drawn less often, which leaves the keyboard its time.
+        pace = self.conversation.gather_seconds
+        self.conversation.gather_seconds = min(max(GATHER_SECONDS, 4 * (time.thread_time() - began), pace * 0.8), 1)
         if status.is_ticking(self.conversation):
             self._tick = asyncio.get_running_loop().call_later(status.TICK_SECONDS, self.refresh)
 

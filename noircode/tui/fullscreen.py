@@ -10,7 +10,7 @@ from noircode.client.place import short_path
 from noircode.client.sessions import Choice
 from noircode.tui.clipboard import copy
 from noircode.tui.desk import Desk
-from noircode.tui.render.lines import BLANK, Line, flatten, hints, row, split_at, styled
+from noircode.tui.render.lines import BLANK, Line, flatten, hints, pad, row, split_at, styled, width_of
 from noircode.tui.settings import Settings
 from noircode.tui.theme import Theme
 from noircode.tui.viewport import Point, Viewport
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_COLUMN = 124  # Longer lines are hard to read.
 MIN_WIDTH, MIN_HEIGHT = 24, 8
-HEADER_ROWS = 2
+ROOMY_HEIGHT = 36  # From here on there is a blank row at the top and at the bottom.
 WHEEL_ROWS = 3
 
 
@@ -40,6 +40,7 @@ class FullScreen(Desk):
         self.host, self.theme = host, Theme(settings.theme or "noir")
         self.viewport = Viewport(self.conversation, self.layout)
         self.margin = 0  # to the left of the column
+        self._top = 0  # the row on which the transcript starts
         self._frame: list[Line] = []
         self._pressed: Point | None = None
         self._paging = False
@@ -76,12 +77,15 @@ class FullScreen(Desk):
             return [row([("The window is too small.", "muted")], columns), *[BLANK] * (height - 1)]
         self.margin = max((columns - MAX_COLUMN) // 2, 2 if columns >= 60 else 0)
         self.layout.resize(width := columns - 2 * self.margin)
-        desk = self.desk_lines(width, height - HEADER_ROWS - (0 if self.request else 1))
-        room = height - HEADER_ROWS - len(desk)
+        edge = [BLANK] * (height >= ROOMY_HEIGHT)
+        header = [*edge, self._header(width), BLANK]
+        self._top = len(header)
+        desk = [*self.desk_lines(width, height - len(header) - len(edge) - (not self.request)), *edge]
+        room = height - len(header) - len(desk)
         body = self._transcript(room) or ([] if self.conversation.id else welcome_lines(self, width, room))
         if self.viewport.top and desk[0] == BLANK:
             desk[0] = row([], width, [("↓ ", "accent"), *hints((self.key_of("follow"), "for the latest"))])
-        self._frame = [self._header(width), BLANK, *body, *[BLANK] * (room - len(body)), *desk]
+        self._frame = [*header, *body, *[BLANK] * (room - len(body)), *desk]
         if dialog := self.dialog:
             inner = min(dialog.max_width, width)
             self._frame = _overlay(
@@ -108,7 +112,9 @@ class FullScreen(Desk):
     def _header(self, width: int) -> Line:
         session = self.conversation.session
         title = session.get("title") or ("New session" if session["id"] else "NoirCode")
-        return row([("◆ ", "accent"), (title, "muted")], width, [(short_path(self.conversation.directory), "faint")])
+        where = row([(f" {short_path(self.conversation.directory)}", "faint")], width // 2).spans
+        name = row([("◆ ", "accent"), (title, "muted")], width - width_of(where) - 1).spans
+        return Line((*name, (" " + "─" * (width - width_of([*name, *where]) - 1), "edge"), *where))
 
     def wheel(self, direction: int) -> None:
         approval, key = self.approval, "down" if direction > 0 else "up"
@@ -120,15 +126,15 @@ class FullScreen(Desk):
 
     def mouse_down(self, x: int, y: int) -> None:
         self.viewport.selection = None
-        inside = not self.dialog and 0 <= y - HEADER_ROWS < self.viewport.height
+        inside = not self.dialog and 0 <= y - self._top < self.viewport.height
         self._pressed = self._point(x, y) if inside else None
         self.refresh()
 
     def mouse_move(self, x: int, y: int) -> None:
         if self._pressed and (point := self._point(x, y)) and (point != self._pressed or self.viewport.selection):
             self.viewport.selection = self._pressed, point
-            if not 0 <= y - HEADER_ROWS < self.viewport.height:
-                self.scroll(-1 if y < HEADER_ROWS else 1)
+            if not 0 <= y - self._top < self.viewport.height:
+                self.scroll(-1 if y < self._top else 1)
             self.refresh()
 
     def mouse_up(self, x: int, y: int) -> None:
@@ -148,7 +154,7 @@ class FullScreen(Desk):
         self.refresh()
 
     def _point(self, x: int, y: int) -> Point | None:
-        found = self.viewport.at(y - HEADER_ROWS)
+        found = self.viewport.at(y - self._top)
         return Point(found[0], max(x - self.margin, 0)) if found else None
 
 
@@ -157,7 +163,7 @@ def _overlay(frame: list[Line], dialog: list[Line], width: int, inner: int) -> l
     shaded = [Line(tuple(styled(line.spans, "outside shaded"))) for line in frame]
     left, top = (width - inner) // 2, max((len(frame) - len(dialog)) // 3, 0)
     for y, line in enumerate(dialog[: len(frame)], top):
-        before, _, after = split_at(flatten(shaded[y], width), left, left + inner)
-        spans = (*flatten(Line(tuple(before)), left), *line.spans, *after)
+        before, _, after = split_at(flatten(shaded[y], width), left - 2, left + inner + 2)
+        spans = (*pad(before, left), *line.spans, ("  ", ""), *after)
         shaded[y] = Line(spans, target=line.target)
     return shaded

@@ -25,7 +25,7 @@ from noircode.tui import commands
 from noircode.tui.discovery import discover
 from noircode.tui.options import Option
 from noircode.tui.render.lines import Line
-from noircode.tui.render.messages import Layout
+from noircode.tui.render.messages import Layout, stack
 from noircode.tui.settings import Settings
 
 if TYPE_CHECKING:
@@ -146,10 +146,14 @@ class Interface(ABC):
 
     async def reveal(self, message: Message, text: str) -> None:
         """Show where a message holds some text."""
-        from noircode.client.search import message_text
-        from noircode.tui.render.lines import prose
 
-        await self.page("Found", lambda width: prose(message_text(message), width))
+        def render(width: int) -> list[Line]:
+            layout = Layout()
+            layout.resize(width)
+            layout.toggle_all()
+            return stack(layout.entries(message))
+
+        await self.page(f"Found “{text}”", render)
 
     def quit(self) -> None:
         self.finished.set()

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from textual import constants, events
+from textual._keyboard_protocol import MODIFIER_FUNCTIONAL_KEYS
 from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, IS_ITERM, XTermParser
 from textual.message import Message
 
@@ -107,7 +108,8 @@ def hand_to(ui: Desk, message: Message) -> bool:
     if isinstance(message, events.Key):
         typed = message.character or ""
         chord = any(modifier in message.key for modifier in ("ctrl+", "alt+", "super+"))
-        ui.press(message.key, "" if chord else printable(typed).strip("\t\n"))
+        if message.key not in MODIFIER_FUNCTIONAL_KEYS:  # Some terminals report Shift on its own.
+            ui.press(message.key, "" if chord else printable(typed).strip("\t\n"))
     elif isinstance(message, events.Paste):
         ui.paste(message.text)
     elif isinstance(message, events.AppFocus | events.AppBlur):

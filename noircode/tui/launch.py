@@ -5,8 +5,9 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from collections.abc import Iterator
 from concurrent.futures import Future
-from pathlib import Path
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Literal
 
 from noircode.client.api import Client
@@ -28,10 +29,21 @@ def launch(kind: Kind, client: Client, choice: Choice, draft: str = "") -> Inter
     if kind != "plain" and not (sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"):
         raise ClientError("This needs a terminal. Use `noircode run` in scripts, or `noircode mini --plain`.")
     gc.disable()  # Imports make many objects and no garbage.
-    ui = _run(kind, client, choice, begin(fetch_opening, client, choice), draft)
+    with nullcontext() if kind == "plain" else _title_kept():
+        ui = _run(kind, client, choice, begin(fetch_opening, client, choice), draft)
     if ui.failure:
         raise ui.failure
     return ui
+
+
+@contextmanager
+def _title_kept() -> Iterator[None]:
+    os.write(sys.stdout.fileno(), b"\x1b[22;0t")
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # The terminal has gone.
+            os.write(sys.stdout.fileno(), b"\x1b[23;0t")
 
 
 def farewell(ui: Interface) -> None:
@@ -69,7 +81,7 @@ def _loaded() -> None:
     """Faults go to a file, since the terminal is taken."""
     import logging
 
-    log: Path = private_folder(state_folder()) / "tui.log"
+    log = private_folder(state_folder()) / "tui.log"
     logging.basicConfig(handlers=[logging.FileHandler(log, delay=True)], format="%(asctime)s %(message)s")
     gc.freeze()
     gc.enable()

@@ -141,7 +141,7 @@ class Mini(Desk):
     def _greeting(self, width: int) -> list[Line]:
         if self.conversation.id:
             return []
-        return inset([row([greeting(self)], width - 2), row(hints(*tips(self)[:3]), width - 2)])
+        return inset([BLANK, row([greeting(self)], width - 2), row(hints(*tips(self)[:3]), width - 2)])
 
     def _ansi(self, line: Line, width: int, whole: bool = False) -> str:
         coloured = line.fill and self.theme.style(line.fill).bgcolor

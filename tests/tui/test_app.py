@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from noircode.testing import Call, Refuse, Say
+from tests.pictures import PNG
 from tests.tui.driving import piloted
 
 pytestmark = pytest.mark.anyio
@@ -117,7 +118,7 @@ async def test_a_request_hides_no_part_of_its_command(noir):
     noir.model.play(Call("shell", command=command))
     async with piloted(noir) as tui:
         await tui.send("go")
-        await tui.sees(r"\x1b]0;x; touch hidden\x07", "of 42 lines")
+        await tui.sees(r"\x1b]0;x; touch hidden\x07", "of 43 lines")
         await tui.press("tab", "end")
         await tui.sees("echo 39")
 
@@ -178,6 +179,16 @@ async def test_mentions_and_pastes_reach_the_model_whole(noir):
         assert tui.ui.composer.text.endswith("line 49\n")
 
 
+async def test_an_image_on_the_clipboard_is_attached(noir, monkeypatch, tmp_path):
+    (tmp_path / "shot").write_bytes(PNG)
+    program(monkeypatch, tmp_path, "pngpaste", f"cat {tmp_path}/shot")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    async with piloted(noir) as tui:
+        await tui.press("ctrl+v")
+        await tui.turn("what is this?")
+        assert [file["mime"] for file in tui.ui.conversation.visible()[0]["files"]] == ["image/png"]
+
+
 async def test_a_draft_that_cannot_be_sent_comes_back(noir):
     (noir.project / "blob.bin").write_bytes(bytes(range(256)))
     async with piloted(noir) as tui:
@@ -234,7 +245,7 @@ async def test_a_copy_is_not_claimed_unless_it_is_known(noir, monkeypatch, tmp_p
         await tui.send("/copy")
         await tui.sees("Asked the terminal", "/save FILE", "/mouse")
         assert "Copied" not in tui.text
-        assert written == [f"\x1b]52;c;{base64.b64encode(b'The answer.').decode()}\x07"]
+        assert f"\x1b]52;c;{base64.b64encode(b'The answer.').decode()}\x07" in written
         await tui.send("/save a.md")
         await tui.sees("Saved a.md")
         await tui.send("/save a.md")
@@ -306,10 +317,10 @@ async def test_it_rings_only_when_the_user_is_away(noir, monkeypatch):
         monkeypatch.setattr(tui.app, "write", (written := []).append)
         tui.ui.watched = True
         await tui.turn()
-        assert written == []
+        assert "\a" not in written
         tui.ui.watched = False
         await tui.turn()
-        assert written == ["\a"]
+        assert "\a" in written
 
 
 async def test_every_window_size_draws(noir):

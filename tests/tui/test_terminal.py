@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from noircode.testing import Call, Say
-from tests.harness import wait_for
+from tests.harness import alive, wait_for
 
 ASK = 'permissions = [{ action = "shell", resource = "*", effect = "ask" }]'
 
@@ -65,6 +65,23 @@ def test_a_dead_server_comes_back_and_nothing_is_lost(own_noir, terminal):
     screen.sees("Second answer.")
     os.kill(screen.pid, signal.SIGTERM)
     assert_restored(screen)
+
+
+@pytest.mark.parametrize("arguments", [(), ("mini",)], ids=["full", "mini"])
+def test_closing_the_window_ends_the_client_but_not_the_turn(noir, terminal, arguments):
+    noir.model.play(Say(["word "] * 10_000, pause=0.005))
+    screen = terminal(noir, *arguments)
+    screen.sees("scripted")
+    screen.send("start")
+    screen.sees("word word")
+    screen.write(draft := f"unsent in {arguments}")
+    screen.sees(draft)
+    assert screen.flag("pane_title").startswith("NoirCode: ")
+    pid = screen.pid
+    screen.close()
+    wait_for(lambda: not alive(pid), 20)
+    assert [session["status"] for session in noir.api.get("/api/session")] == ["running"]
+    assert draft in (noir.home.state / "drafts.jsonl").read_text()
 
 
 def test_mini_prints_each_line_once_through_resizes(noir, terminal):

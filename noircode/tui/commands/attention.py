@@ -1,4 +1,4 @@
-"""Ring when the user is needed."""
+"""Ring when the user is needed, and name the window after the session."""
 
 from __future__ import annotations
 
@@ -31,13 +31,24 @@ def ended(ui: Interface, data: Json) -> None:
         _ring(ui, "has failed" if "error" in data else "has finished")
 
 
+@on("opened", "session.renamed")
+def name_window(ui: Interface, _: Json) -> None:
+    if isinstance(ui, Desk):
+        ui.write(f"\x1b]2;{_title(ui)}\x07")
+
+
+def _title(ui: Interface) -> str:
+    return " ".join(
+        printable(f"NoirCode: {ui.conversation.session.get('title', ui.conversation.directory.name)}").split()
+    )
+
+
 def _watched(ui: Interface) -> bool | None:
     return ui.watched if isinstance(ui, Desk) else None
 
 
 def _ring(ui: Interface, news: str) -> None:
     if ui.settings.notifications == "desktop":
-        title = " ".join(printable(ui.conversation.session.get("title", "the session")).split())
-        ui.write(f"\x1b]9;NoirCode: {title} {news}\x07")
+        ui.write(f"\x1b]9;{_title(ui)} {news}\x07")
     if ui.settings.notifications != "off":
         ui.write("\a")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from noircode.client.errors import ClientError
 from noircode.client.mentions import as_typed, mention
+from noircode.client.threads import in_thread
+from noircode.tui.clipboard import saved_image
 from noircode.tui.commands import command
 from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
@@ -71,6 +73,13 @@ def attach(ui: Interface, path: str) -> None:
     if not path or not os.path.exists(ui.conversation.directory / os.path.expanduser(path)):
         raise ClientError(f"There is no file {path!r}. Write /attach and its path.")
     ui.draft = f"{ui.draft} {mention(path)} ".lstrip()
+
+
+@command("paste-image", "Attach the clipboard's image", keys=("ctrl+v",), listed=False, only=Desk)
+async def paste_image(ui: Desk, _: str) -> None:
+    if not (path := await in_thread(saved_image)):
+        raise ClientError("Found no image on the clipboard. Reading one takes wl-paste, xclip or pngpaste.")
+    ui.composer.paste(path)
 
 
 @command("editor", "Write the draft in $EDITOR", keys=("ctrl+g",))

@@ -16,17 +16,21 @@ def highlighted(code: str, language: str) -> list[list[Span]]:
     return split_lines(coloured(printable(code), language))[:-1]
 
 
-@lru_cache(maxsize=256)
 def code_lines(code: str, language: str, width: int) -> list[Line]:
     lines = highlighted(code, language)
     return [part for spans in lines for part in wrap(spans, width - 1, [(" ", "")], fill="surface", words=False)]
 
 
+_chunk_lines = lru_cache(maxsize=1024)(code_lines)
+
+
 def growing_code_lines(code: str, language: str, width: int) -> list[Line]:
     """Highlighted in chunks, so that a delta costs one chunk however long the code has grown."""
     lines = code.split("\n")
-    chunks = ("\n".join(lines[start : start + _OPEN_CHUNK]) for start in range(0, len(lines), _OPEN_CHUNK))
-    return [line for chunk in chunks for line in code_lines(chunk, language, width)]
+    *whole, last = ("\n".join(lines[start : start + _OPEN_CHUNK]) for start in range(0, len(lines), _OPEN_CHUNK))
+    return [line for chunk in whole for line in _chunk_lines(chunk, language, width)] + code_lines(
+        last, language, width
+    )
 
 
 def diff_lines(patch: str, width: int, path: str = "", limit: int | None = None) -> list[Line]:

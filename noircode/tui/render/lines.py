@@ -43,7 +43,9 @@ def fitting(text: str, width: int, start: int = 0) -> int:
         return 0
     if (head := text[start : start + width + 1]).isascii():
         return min(len(head), width)
-    return len(chop_cells(text[start : start + 8 * width], width)[0])
+    if cell_len(head) <= width:  # Accents and joiners take no cells.
+        head = text[start : start + 8 * width]
+    return len(chop_cells(head, width)[0])
 
 
 def breaks(text: str, width: int, words: bool = True) -> list[int]:

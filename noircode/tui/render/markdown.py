@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_BLOCK = 200_000  # characters; a larger block is shown as plain text
 _MAX_DEPTH = 40
+_SHORT = 400  # characters; keeping every version of a longer paragraph would fill memory
 _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.'?!])*")  # one line that needs no parser
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike", "link": "link"}
 _TASKS = {"[ ] ": "○ ", "[x] ": "✓ ", "[X] ": "✓ "}
@@ -109,10 +110,10 @@ def _list(node: Node, width: int, growing: bool) -> list[Line]:
 
 
 def _text(node: Node) -> list[Span]:
-    return _inline(node.children[0].content) if node.children else []
+    source = node.children[0].content if node.children else ""
+    return (_short_inline if len(source) <= _SHORT else _inline)(source)
 
 
-@lru_cache(maxsize=512)
 def _inline(source: str) -> list[Span]:
     spans: list[Span] = []
     roles: list[str] = []
@@ -134,6 +135,9 @@ def _inline(source: str) -> list[Span]:
         else:
             spans.append((token.content, " ".join([*roles, "code"] if token.type == "code_inline" else roles)))
     return spans
+
+
+_short_inline = lru_cache(maxsize=4096)(_inline)
 
 
 def _table(node: Node, width: int) -> list[Line]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from noircode.client.calls import summarise_call
@@ -117,7 +118,13 @@ class Layout:
             return Entry(markdown.lines(text, growing=True), settled=markdown.settled)
         if begun := self._growing.pop(key, None):
             return Entry(begun.lines(text))
-        return Entry(inset(markdown_lines(text, self.width - 2)))
+        return _finished_text(text, self.width)
+
+
+@lru_cache(maxsize=8)
+def _finished_text(text: str, width: int) -> Entry:
+    """Kept, since its step is laid out again for each change to the calls that follow it."""
+    return Entry(inset(markdown_lines(text, width - 2)))
 
 
 def stack(entries: list[Entry], previous: Entry | None = None) -> list[Line]:

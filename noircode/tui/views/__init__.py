@@ -33,7 +33,10 @@ def detail_of(call: ToolBlock, width: int, opened: bool) -> list[Line]:
     discover(__name__)
     state = call["state"]
     if "error" in state:
-        lines = prose(state["error"]["message"].strip(), width - 2, "muted")
+        message = state["error"]["message"].strip()
+        if state["error"]["type"] == "permission.rejected" and not opened:
+            message = message.partition("They said: ")[2]  # The rest is advice to the model.
+        lines = prose(message, width - 2, "muted") if message else []
         if len(lines) > ERROR_LINES + 1 and not opened:
             lines[ERROR_LINES:] = [more(len(lines) - ERROR_LINES, width - 2)]
         return [*(_arguments(call, width) if opened else []), *railed(lines)]
@@ -48,7 +51,8 @@ def railed(lines: list[Line]) -> list[Line]:
 
 
 def result_lines(call: ToolBlock, width: int, last: int | None = None) -> list[Line]:
-    return railed(output_lines(call_output(call), width - 2, last))
+    output = call_output(call).removesuffix(f"[Exit code {call['state'].get('metadata', {}).get('exit')}]")
+    return railed(output_lines(output, width - 2, last))
 
 
 def _arguments(call: ToolBlock, width: int) -> list[Line]:
