@@ -12,7 +12,7 @@ from pathlib import Path
 
 from noircode.client.api import Client, session_path
 from noircode.client.feed import Feed
-from noircode.config.service import Service
+from noircode.config.service import ALLOCATOR, Service
 from noircode.protocol.events import TURN_ENDINGS
 from noircode.protocol.transcript import calls_of
 
@@ -64,7 +64,7 @@ class Home:
         with (self.state / "service.log").open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "noircode.server"],
-                env=self.env | env,
+                env=self.env | ALLOCATOR | env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -99,7 +99,7 @@ class Events(list):
     """Events as they arrive."""
 
     def __init__(self, feed):
-        self._feed = feed
+        self._feed, self.endings = feed, {}
         self._thread = threading.Thread(target=self._collect, daemon=True)
         self._thread.start()
         wait_for(lambda: len(self))
@@ -108,6 +108,7 @@ class Events(list):
         with suppress(Exception):  # Tests take the server away on purpose.
             for batch in self._feed:
                 self.extend(batch)
+                self.endings.update((e["data"]["inboxID"], e) for e in batch if e["type"] in TURN_ENDINGS)
 
     def close(self):
         self._feed.close()
@@ -147,11 +148,7 @@ class Chat:
 
     def wait(self, prompt_id):
         """The event that ended a prompt's turn."""
-
-        def ending():
-            return next((e for e in self.events if e["type"] in TURN_ENDINGS and e["data"]["inboxID"] == prompt_id), 0)
-
-        return wait_for(ending)
+        return wait_for(lambda: self.events.endings.get(prompt_id), 100)
 
     def turn(self, *steps, text="go", outcome="succeeded", **options):
         """Play the steps for one prompt, with turn options such as `auto=True`; return the ending's data."""

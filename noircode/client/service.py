@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from noircode.client.errors import Unreachable
 from noircode.config.paths import log_file
 from noircode.config.private import private_folder
-from noircode.config.service import Service, lock_file, running_service, service_alive
+from noircode.config.service import ALLOCATOR, Service, lock_file, running_service, service_alive
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -63,6 +63,7 @@ def start_server(private: bool = False) -> tuple[Service, Popen[bytes]]:
             stdout=subprocess.PIPE,
             stderr=log,
             cwd="/",
+            env={**os.environ, **ALLOCATOR},
             start_new_session=True,
         )
     _started.append(process)

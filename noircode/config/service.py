@@ -10,6 +10,9 @@ from typing import NamedTuple
 from noircode.config.paths import service_file, state_folder
 from noircode.config.private import private_folder
 
+# Python's own allocator, and glibc's arenas for threads, keep what heavy work took. These can give it back.
+ALLOCATOR = {"PYTHONMALLOC": "malloc", "MALLOC_ARENA_MAX": "1"}
+
 
 class Service(NamedTuple):
     url: str

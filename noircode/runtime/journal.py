@@ -13,7 +13,7 @@ from noircode.protocol.sessions import Session
 from noircode.protocol.summary import update_session
 from noircode.protocol.transcript import Transcript
 from noircode.runtime.errors import LeaseLost
-from noircode.runtime.log import EventLog, Operation, summarize
+from noircode.runtime.log import EventLog, Operation, shielded, summarize
 from noircode.store.contract import Changes, Job, NewJob, RuntimeStore, StoreError
 from noircode.store.driver import encode
 
@@ -69,11 +69,11 @@ class Journal:
 
     async def commit(self, operation: Operation | None = None) -> None:
         """Store all that is waiting, with `operation` in place of a plain fenced commit."""
-        await asyncio.shield(self._flush(operation))
+        await shielded(self._flush(operation))
 
     async def commit_if(self, event: Event, operation: Operation) -> bool:
         """Store an event that counts only if `operation` succeeds."""
-        return await asyncio.shield(self._commit_if(event, operation))
+        return await shielded(self._commit_if(event, operation))
 
     async def catch_up(self) -> None:
         """Learn what others have changed in the session, as a commit does, without writing."""

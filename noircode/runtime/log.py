@@ -1,8 +1,8 @@
 """Write events with the records that they describe, and publish them after the commit."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, TypeVar
 
 from noircode.protocol.events import PASSING, Event
 from noircode.protocol.messages import Json
@@ -10,8 +10,16 @@ from noircode.protocol.sessions import Session
 from noircode.protocol.summary import blank_session, update_session
 from noircode.store.contract import Changes, LoggedEvent
 
+T = TypeVar("T")
 Operation = Callable[[Changes], Awaitable[bool]]
 Publish = Callable[[Sequence[tuple[int | None, Event]]], None]
+
+
+async def shielded(work: Coroutine[Any, Any, T]) -> T:
+    """Finish even if the caller is cancelled, who then has no use for an error."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+    return await asyncio.shield(task)
 
 
 def summarize(changes: Changes, events: Sequence[Event], seen: Callable[[Session], None] | None = None) -> None:
@@ -55,7 +63,7 @@ class NumberedLog(EventLog):
 
     async def write(self, changes: Changes, events: Sequence[Event], operation: Operation) -> bool:
         # Whatever is committed must be published, even if the writer is cancelled.
-        return await asyncio.shield(self._write(changes, events, operation))
+        return await shielded(self._write(changes, events, operation))
 
     async def _write(self, changes: Changes, events: Sequence[Event], operation: Operation) -> bool:
         async with self.lock:

@@ -13,9 +13,12 @@ def _report(outcome: dict[str, object]) -> None:
 
 def main() -> None:
     gc.disable()  # until the server is up: imports make many objects and no garbage
+    from noircode.config.service import ALLOCATOR
     from noircode.server.logs import log_to_stderr
     from noircode.server.main import CannotServe, serve
 
+    for name in ALLOCATOR:  # They are not for the commands that the server runs.
+        os.environ.pop(name, None)
     log_to_stderr()
     try:
         serve(lambda service: _report(service._asdict()), private="--private" in sys.argv)

@@ -44,7 +44,8 @@ async def read(input: ReadInput, context: Context) -> ToolResult:
             {"lines": 0},
             [{"type": "file", "uri": uri, "mime": page.mime, "name": path.name}],
         )
-    return ToolResult(page.text, {"lines": page.lines, "seen": {str(real_path(path)): page.digest}})
+    counts = {"lines": page.lines, **({"entries": page.lines} if path.is_dir() else {})}
+    return ToolResult(page.text, {**counts, "seen": {str(real_path(path)): page.digest}})
 
 
 def _suggestion(path: Path, scope: Scope) -> str:

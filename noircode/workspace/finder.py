@@ -4,9 +4,10 @@ import asyncio
 import os
 import re
 import time
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 from noircode.workspace.search import Searcher
@@ -25,9 +26,10 @@ class Listing:
         folders = paths
         while folders := {folder for path in folders if (folder := path.rpartition("/")[0])}:
             paths = paths | {f"{folder}/" for folder in folders}
-        self._paths = sorted(paths, key=lambda path: (path.count("/", 0, -1), len(path), path))
-        # One string, so that the regular expression engine does the looping.
-        self._text = "".join(f"/{path.lower()}\n" for path in self._paths)
+        ordered = sorted(paths, key=lambda path: (path.count("/", 0, -1), len(path), path))
+        # Whole strings, so that the regular expression engine does the looping and little memory is held.
+        self._text = "".join(f"/{path.lower()}\n" for path in ordered)
+        self._paths, self._starts = "".join(ordered), array("L", accumulate(map(len, ordered), initial=0))
 
     def search(self, query: str) -> Iterator[str]:
         """Best first, and lazily: most queries never reach the slower patterns."""
@@ -39,7 +41,7 @@ class Listing:
                 done = found.start()
                 if index not in seen:
                     seen.add(index)
-                    yield self._paths[index]
+                    yield self._paths[self._starts[index] : self._starts[index + 1]]
 
 
 def _patterns(query: str) -> list[str]:

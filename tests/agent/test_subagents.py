@@ -49,6 +49,7 @@ def test_a_childs_approval_surfaces_in_the_parent(noir):
     prompt, request = chat.prompt(), chat.asked()
     assert request["sessionID"] != chat.id
     assert chat.get("permission") == [request]
+    assert noir.api.get("/api/session", {"parentID": "null"})[0]["waiting"] == [request["id"]]
     chat.reply(request)
     chat.wait(prompt)
     assert (noir.project / "made").exists()

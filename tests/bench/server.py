@@ -44,7 +44,13 @@ def memory(noir, label):
 def gaps(noir, chat, calls):
     """Milliseconds from each call's request to the next request."""
     arrivals, steps = [], iter([*calls, "Done."])
-    noir.model.fallback = lambda request: arrivals.append(time.perf_counter()) or next(steps)
+
+    def reply(request):
+        arrivals.append(time.perf_counter())
+        noir.model.requests.clear()
+        return next(steps)
+
+    noir.model.fallback = reply
     chat.turn(auto=True)
     return [(later - earlier) * 1000 for earlier, later in pairwise(arrivals)]
 

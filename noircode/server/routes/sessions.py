@@ -48,6 +48,8 @@ async def list_sessions(app: App, query: SessionQuery) -> Page[Session]:
         if _matches(session, query):
             if len(found) == query.get("limit", 50):
                 return Page(found, {"next": f"{found[-1]['time']['updated']}:{found[-1]['id']}"})
+            if session["status"] == "running":  # A session also waits for what its subagents ask.
+                session["waiting"] = [request.id for request in await app.sessions.pending_requests(session["id"])]
             found.append(session)
     return Page(found, {"next": None})
 
