@@ -31,6 +31,7 @@ class Launch:
     argv: Sequence[str]
     cwd: Path
     environment: Mapping[str, str]
+    spawn: Callable[..., subprocess.Popen[bytes]] = subprocess.Popen
 
 
 class Process:
@@ -54,7 +55,7 @@ class Process:
         watcher.start()
         ours, theirs = os.pipe()
         try:
-            child = subprocess.Popen(
+            child = launch.spawn(
                 launch.argv,
                 cwd=launch.cwd,
                 env=launch.environment,
