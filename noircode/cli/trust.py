@@ -1,11 +1,10 @@
 """`noircode trust`"""
 
-import sys
 from pathlib import Path
 from textwrap import indent
 from typing import Annotated
 
-from typer import Argument, Option, confirm
+from typer import Abort, Argument, Option, confirm
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
@@ -21,7 +20,7 @@ def trust(
     directory: Annotated[Path, Argument(exists=True, file_okay=False, resolve_path=True, metavar="[DIR]")] = Path(),
     show: Annotated[bool, Option("--show", help="Only list what needs trust.")] = False,
     revoke: Annotated[bool, Option("--revoke", help="Take trust back.")] = False,
-    yes: Annotated[bool, Option("-y", "--yes", help="Do not ask. Without a terminal it never does.")] = False,
+    yes: Annotated[bool, Option("-y", "--yes", help="Accept without being asked, as a script must.")] = False,
 ) -> None:
     """Review a project's plugins, MCP servers, providers and rules, and let them take effect."""
     client = Client(directory)
@@ -37,10 +36,18 @@ def trust(
     if show or review["trusted"]:
         print("All of this is trusted." if review["trusted"] else "This is not trusted.")
         return
-    if sys.stdin.isatty() and not yes and not confirm("These can run code as you and use your keys. Trust them?"):
+    if not (yes or _accepted()):
         fail("Not trusted. NoirCode works without them.")
     client.call("POST", "/api/trust", {"fingerprint": review["fingerprint"]}, client.location)
     print("Trusted, until any of this changes.")
+
+
+def _accepted() -> bool:
+    try:
+        return confirm("These can run code as you and use your keys. Trust them?")
+    except Abort:
+        print()
+        fail("Not trusted, since no answer came. To accept without being asked, run `noircode trust --yes`.")
 
 
 def _listing(review: Json) -> str:

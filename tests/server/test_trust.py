@@ -19,9 +19,12 @@ def test_a_project_runs_and_loosens_nothing_until_it_is_trusted(noir):
     assert (untrusted.returncode, "noircode trust" in untrusted.stderr) == (3, True)
     noir.chat().turn("Nothing.", auto=True)
     assert "mcp-ran" in noir.cli("trust", "--show").stdout
-    assert not list(project.glob("*-ran"))
+    unanswered = noir.cli("trust")
+    assert (unanswered.returncode, "--yes" in unanswered.stderr) == (1, True)
+    assert noir.cli("trust", input="n\n").returncode == 1
+    assert not noir.api.get("/api/trust", noir.location)["trusted"] and not list(project.glob("*-ran"))
 
-    assert noir.cli("trust").returncode == 0
+    assert noir.cli("trust", "--yes").returncode == 0
     noir.chat().turn(Call("shell", command="touch shell-ran"), "Done.", unattended=True)
     assert (project / "shell-ran").exists()
 
