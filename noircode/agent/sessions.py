@@ -13,7 +13,7 @@ from noircode.agent.environments import Environment
 from noircode.agent.errors import Conflict, Invalid, NotFound
 from noircode.agent.recovery import PRIVATE, adopt_orphans
 from noircode.agent.transfer import finished
-from noircode.agent.undo import Reverts
+from noircode.agent.undo import Reverts, rewound
 from noircode.config.paths import project_id, project_root
 from noircode.config.section import ConfigError
 from noircode.protocol.events import EventType, new_event
@@ -200,13 +200,14 @@ class Sessions:
         end = before or session.get("revert", {}).get("messageID")
         everything = [message async for message in self.catalog.messages(session["id"])]
         messages = finished(list(takewhile(lambda message: message["id"] != end, everything)))
+        metadata = session["metadata"] | rewound(session["metadata"], everything, end)
         fork = await self.create(
             Path(session["location"]["directory"]),
             title=f"{session.get('title', 'Untitled')} (fork)",
             agent=None if "parentID" in session else session["agent"],
             model=session.get("model"),
             permissions=session["permissions"],
-            metadata={key: value for key, value in session["metadata"].items() if key not in _NOT_FORKED},
+            metadata={key: value for key, value in metadata.items() if key not in _NOT_FORKED},
             messages=messages,
         )
         ids = [message["id"] for message in messages]
