@@ -64,6 +64,7 @@ PassingType = Literal[
     "session.tool.input.delta",  # step, id, delta
     "session.tool.progress",  # step (or a shell message), id, metadata
     "session.compaction.delta",  # text
+    "shell.exited",  # id, status, exit?: a background job has ended, perhaps between turns
 ]
 
 EventType = DurableType | PassingType

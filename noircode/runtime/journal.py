@@ -34,7 +34,8 @@ class Journal:
         transcript: Transcript,
         progress: Callable[[], Json],
     ) -> None:
-        self._store, self._log, self._job, self._progress = store, log, job, progress
+        self._store, self._job, self._progress = store, job, progress
+        self.log = log  # for news that outlasts the turn
         self.transcript = transcript
         self.changes = Changes(job.conversation)
         self._events: list[Event] = []
@@ -93,7 +94,7 @@ class Journal:
             self.emit(type, **target, **{delta_field(type): "".join(pieces)})
 
     def _flush_soon(self, urgent: bool = False) -> None:
-        if (urgent or self._log.live) and self._timer is None and self._fault is None:
+        if (urgent or self.log.live) and self._timer is None and self._fault is None:
             self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush_now)
 
     def _flush_now(self) -> None:
@@ -111,12 +112,12 @@ class Journal:
             events, changes = self._take()
             stored = [event for event in events if event["type"] not in PASSING]
             if not (operation or stored or changes != Changes(changes.conversation)):
-                self._log.announce(events)
+                self.log.announce(events)
                 return
             changes.progress = self._progress()
             summarize(changes, stored, self._refresh)
             try:
-                if not await self._log.write(changes, events, operation or self._fenced):
+                if not await self.log.write(changes, events, operation or self._fenced):
                     raise LeaseLost
             except BaseException as fault:
                 self._fault = fault
@@ -127,7 +128,7 @@ class Journal:
     def _report(self, fault: StoreError) -> None:
         """It cannot be stored, yet whoever is watching must know why the turn has stopped."""
         notice = {"paused": f"{fault} The turn goes on once it can be saved."}
-        self._log.announce([new_event("session.metadata.updated", self._job.conversation, metadata=notice, fault=True)])
+        self.log.announce([new_event("session.metadata.updated", self._job.conversation, metadata=notice, fault=True)])
 
     async def _fenced(self, changes: Changes) -> bool:
         return await self._store.commit(changes, self._job)
@@ -155,7 +156,7 @@ class Journal:
         trial.apply(event)
         messages = {message["id"]: encode(message) for message in trial.messages}
         changes = Changes(self._job.conversation, messages, progress=self._progress())
-        if not await self._log.write(changes, [event], operation):
+        if not await self.log.write(changes, [event], operation):
             return False
         self.transcript.apply(event)
         return True

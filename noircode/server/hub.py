@@ -106,7 +106,7 @@ class Hub:
 
     def _note_streaming(self, event: Event) -> None:
         type, data = event["type"], event["data"]
-        if type in PASSING:
+        if type in PASSING and type != "shell.exited":
             open_texts = self._streaming.setdefault(data["sessionID"], {})
             key = (type, data.get("ordinal"), data.get("id"))
             pieces = open_texts[key][1] if key in open_texts else []
