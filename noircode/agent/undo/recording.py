@@ -39,31 +39,31 @@ class Recording:
             self._timer = asyncio.get_running_loop().call_later(WARM_AFTER_SECONDS, self._link)
 
     def _link(self) -> Link:
-        link = self._undo.link(self._root)
+        link = self._undo.trackers.link(self._root)
         if self._warmed is None:
-            self._undo.hold(self._root)
+            self._undo.trackers.hold(self._root)
         if self._warmed is not link:
             self._warmed = link
-            link.send("warm", self._undo.busy, str(self._location))
+            link.send("warm", str(self._location))
         return link
 
     @asynccontextmanager
     async def command(self, prompt_id: str, call_id: str) -> AsyncIterator[None]:
         """Around a tool that may change anything in the project."""
-        undo, key = self._undo, new_id("cmd")
+        key = new_id("cmd")
         link = self._link()
         try:
             arguments = (key, self._session_id, prompt_id, call_id)
-            if not await link.ask("begin", undo.busy, *arguments):
+            if not await link.ask("begin", *arguments):
                 link = self._link()  # the process died, and a new one may fare better
-                await link.ask("begin", undo.busy, *arguments)
+                await link.ask("begin", *arguments)
         except asyncio.CancelledError:
-            link.send("end", undo.busy, key)
+            link.send("end", key)
             raise
         try:
             yield
         finally:
-            await link.ask("end", undo.busy, key)
+            await link.ask("end", key)
 
     @asynccontextmanager
     async def edit(self, prompt_id: str, call_id: str) -> AsyncIterator[None]:
@@ -84,7 +84,7 @@ class Recording:
         edit, stack = current
         made = {folder for path in paths for folder in path.parents if not os.path.lexists(folder)}
         touched = [str(path) for path in (*made, *paths)]
-        await stack.enter_async_context(self._undo.writing(touched))
+        await stack.enter_async_context(self._undo.trackers.writing(touched))
         await self._undo.attempt(lambda: edit.touch(touched))
 
     async def close(self) -> None:
@@ -92,4 +92,4 @@ class Recording:
             self._timer.cancel()
         if self._warmed:
             self._warmed = None
-            self._undo.release(self._root)
+            self._undo.trackers.release(self._root)

@@ -47,8 +47,7 @@ class Report:
         for path, chain in by_path(changes).items():
             move = Move(path, chain, now=chain[-1].after, target=chain[0].before)
             try:
-                if problem := next((change.problem for change in chain if change.problem), ""):
-                    raise Uncaptured(problem)
+                move.require_captured()
                 if len(chain) > 1:
                     take_back(move, self.history, self.history.content(move.now))
             except Uncaptured as reason:

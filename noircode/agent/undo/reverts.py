@@ -4,29 +4,24 @@ from __future__ import annotations
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from noircode.agent.errors import Conflict, Invalid, NotFound
+from noircode.agent.undo.metadata import rewound
 from noircode.agent.undo.rewind import STAGED_PATCHES, Choices, Plan, Rewind
-from noircode.protocol.messages import Json, ToolBlock, UserMessage
+from noircode.agent.undo.turns import Turns
+from noircode.protocol.messages import Json, Message
 from noircode.protocol.sessions import Session
-from noircode.protocol.transcript import calls_of
 from noircode.protocol.undo import ChangedFile, Preview, Revert, TimelineEntry
 
 if TYPE_CHECKING:
     from noircode.agent.sessions import Sessions
 
 T = TypeVar("T")
-RECORDED_TOOLS = ("edit", "write", "patch", "shell")
 BACKGROUND = "What background commands changed is not recorded, and any that still run go on."
-
-
-class Turn(NamedTuple):
-    prompt: UserMessage
-    calls: set[str]  # that may have changed files
-    background: bool
+STILL_UNDONE = "Redo could not bring these files back. Remove the cause and redo again."
 
 
 class Reverts:
@@ -40,9 +35,16 @@ class Reverts:
     def staged(self) -> Revert | None:
         return cast("Revert | None", self.session.get("revert"))
 
+    @property
+    def _first_hidden(self) -> str | None:
+        return self.staged.get("messageID") if self.staged else None
+
+    def _staged_copy(self) -> Revert:
+        return self.staged.copy() if self.staged else Revert(files=[], notes=[], keep=[])
+
     async def timeline(self) -> list[TimelineEntry]:
-        prompts, counts = [turn.prompt for turn in await self._turns()], await self._read(self.rewind.counts)
-        hidden = self._hidden_from([prompt["id"] for prompt in prompts])
+        turns, counts = await self._turns(), await self._read(self.rewind.counts)
+        hidden = turns.before(self._first_hidden)
         return [
             {
                 "messageID": prompt["id"],
@@ -51,7 +53,7 @@ class Reverts:
                 "files": counts.get(prompt["id"], 0),
                 "undone": number >= hidden,
             }
-            for number, prompt in enumerate(prompts)
+            for number, prompt in enumerate(turn.prompt for turn in turns.all)
         ]
 
     async def diff(self, first: str | None, last: str | None, file: str | None) -> list[ChangedFile]:
@@ -78,21 +80,15 @@ class Reverts:
             plan = await self._read(lambda: self.rewind.plan_file(prompts, file, choices))
             if not plan.moves:
                 raise NotFound(f"There is no change to {file!r} to revert. The session's diff lists the files.")
-            revert = (self.staged or Revert(files=[], notes=[], keep=[])).copy()
-            return await self._stage(plan, revert)
+            return await self._stage(plan, self._staged_copy())
 
     async def preview_redo(self, choices: Choices) -> Preview:
-        if not self.staged:
-            raise Conflict("There is nothing to redo.")
-        return await self._read(lambda: self.rewind.preview(self.rewind.plan_redo(choices)))
+        plan = await self._plan_redo(choices)
+        return await self._run(lambda: self.rewind.preview(plan))
 
     async def redo(self, choices: Choices) -> Preview:
         async with self._alone(interrupt=False):
-            if not self.staged:
-                raise Conflict("There is nothing to redo.")
-            plan = await self._read(lambda: self.rewind.plan_redo(choices))
-            if not await self._run(self.rewind.restores):
-                plan.notes += ["Redo has no record of the files, so they stay."] * bool(self.staged["files"])
+            plan = await self._plan_redo(choices)
             report = await self._run(lambda: self.rewind.preview(plan, STAGED_PATCHES))
             return cast(Preview, await self._apply(plan, {"type": "session.revert.cleared", "data": report}))
 
@@ -110,15 +106,19 @@ class Reverts:
     async def _commit(self) -> None:
         if not self.staged:
             return
-        ids = [turn.prompt["id"] for turn in await self._turns()]
-        cut, names = self._hidden_from(ids), []
-        await self.sessions.record(self.session["id"], "session.revert.committed", to=self.staged.get("messageID"))
+        session_id, to = self.session["id"], self._first_hidden
+        messages = await self._messages()
+        turns, names = Turns(messages), []
+        ids, cut = turns.ids, turns.before(to)
+        await self.sessions.record(session_id, "session.revert.committed", to=to)
+        if metadata := rewound(self.session["metadata"], messages, to):
+            await self.sessions.record(session_id, "session.metadata.updated", metadata=metadata)
         with suppress(Conflict):  # a broken history must not block the next prompt
             names = await self._run(lambda: self.rewind.commit(ids[cut:], ids[cut - 1] if cut else ""))
         if names:
             listed = ", ".join(names[:30]) + (f" and {len(names) - 30} more" if len(names) > 30 else "")
             text = f"The user took back your earlier changes to: {listed}"
-            await self.sessions.record(self.session["id"], "session.synthetic", text=text)
+            await self.sessions.record(session_id, "session.synthetic", text=text)
 
     @classmethod
     async def recover(cls, sessions: Sessions) -> None:
@@ -148,7 +148,7 @@ class Reverts:
             if jobs:
                 await self.sessions.stop(session_id)
             if not self.staged:  # a crash may have come between a commit's event and its tidying
-                await self._run(lambda: self.rewind.commit([], ""))
+                await self._run(self.rewind.give_up_redo)
             yield
 
     async def _plan(
@@ -159,23 +159,38 @@ class Reverts:
         if parent := self.session.get("parentID"):
             raise Invalid(f"A subagent's work is undone with the prompt that led to it, in session {parent}.")
         turns = await self._turns()
-        ids = [turn.prompt["id"] for turn in turns]
-        start = _place(ids, message_id) if message_id else self._hidden_from(ids) - 1
+        start = turns.place(message_id) if message_id else turns.before(self._first_hidden) - 1
         if start < 0:
             raise Conflict("There is nothing to undo.")
-        revert = (self.staged or Revert(files=[], notes=[], keep=[])).copy()
+        revert = self._staged_copy()
+        newly_kept = set(choices.keep) - set(revert["keep"])
         revert["keep"] = sorted({*revert["keep"], *choices.keep} - {*choices.overwrite})
         if conversation:
-            prompt = turns[start].prompt
+            prompt = turns.all[start].prompt
             revert["messageID"] = prompt["id"]
             revert["prompt"] = {"text": prompt["text"], "files": prompt.get("files", [])}
         if not files:
             return Plan(), revert
-        calls = {call for turn in turns[start:] for call in turn.calls}
+        calls = {call for turn in turns.all[start:] for call in turn.calls}
         choices = Choices(revert["keep"], choices.overwrite)
-        plan = await self._read(lambda: self.rewind.plan_undo(ids[start:], calls, choices))
-        revert["notes"] = plan.notes + [BACKGROUND] * any(turn.background for turn in turns[start:])
+        plan = await self._read(lambda: self.rewind.plan_undo(turns.ids[start:], calls, choices))
+        self._check_kept(plan, newly_kept)
+        revert["notes"] = plan.notes + [BACKGROUND] * any(turn.background for turn in turns.all[start:])
         return plan, revert
+
+    async def _plan_redo(self, choices: Choices) -> Plan:
+        if not self.staged:
+            raise Conflict("There is nothing to redo.")
+        plan = await self._read(lambda: self.rewind.plan_redo(choices))
+        self._check_kept(plan, choices.keep)
+        if self.staged["files"] and not plan.reversed:
+            plan.notes.append("Redo has no record of the files, so they stay.")
+        return plan
+
+    def _check_kept(self, plan: Plan, names: Iterable[str]) -> None:
+        """A mistyped name would have the very file changed that the user meant to keep."""
+        if unknown := self.rewind.outside(plan, names):
+            raise Invalid(f"`keep` names {unknown[0]!r}, which this would not change. The preview lists the files.")
 
     async def _stage(self, plan: Plan, revert: Revert) -> Revert:
         """The revert's `files` are those of every stage so far."""
@@ -188,47 +203,35 @@ class Reverts:
         return cast(Revert, (await self._apply(plan, event))["revert"])
 
     async def _apply(self, plan: Plan, event: Json) -> Json:
-        async with self.undo.writing(move.path for move in plan.moves if move.writes):
+        async with self.undo.trackers.writing(move.path for move in plan.moves if move.writes):
             return await self._finish(await self._run(lambda: self.rewind.write_down(plan, event)))
 
     async def _finish(self, step: int) -> Json:
         event = await self._run(lambda: self.rewind.carry_out(step))
         await self.sessions.record(self.session["id"], event["type"], **event["data"])
-        if event["type"] == "session.revert.cleared":
-            await self._run(lambda: self.rewind.commit([], ""))
-        else:
+        if event["type"] == "session.revert.staged":
             await self._run(lambda: self.rewind.announced(step))
+        elif left := [file for file in event["data"]["files"] if file["action"] == "skipped"]:
+            # The staged undo has their only copy, so it lives on for them.
+            revert = Revert(files=left, notes=[STILL_UNDONE], keep=[])
+            await self.sessions.record(self.session["id"], "session.revert.staged", revert=revert)
+            await self._run(lambda: self.rewind.keep_redo_for([file["file"] for file in left], step))
+        else:
+            await self._run(self.rewind.give_up_redo)
         return cast(Json, event["data"])
 
-    async def _turns(self) -> list[Turn]:
-        turns: list[Turn] = []
-        async for message in self.sessions.catalog.messages(self.session["id"]):
-            if message["type"] == "user":
-                turns.append(Turn(message, set(), False))
-            elif message["type"] == "assistant" and turns:
-                calls = list(filter(_was_recorded, calls_of(message)))
-                turns[-1].calls.update(call["id"] for call in calls)
-                if any(call["state"]["input"].get("background") for call in calls):
-                    turns[-1] = turns[-1]._replace(background=True)
-        return turns
+    async def _messages(self) -> list[Message]:
+        return [message async for message in self.sessions.catalog.messages(self.session["id"])]
+
+    async def _turns(self) -> Turns:
+        return Turns(await self._messages())
 
     async def _span(self, first: str | None, last: str | None) -> list[str] | None:
-        """The prompts from `first` to `last`. None stands for the whole session."""
-        if not (first or last):
-            return None
-        ids = [turn.prompt["id"] for turn in await self._turns()]
-        start = _place(ids, first) if first else 0
-        stop = _place(ids, last) if last else start
-        if stop < start:
-            raise Invalid("`to` is an earlier prompt than `from`.")
-        return ids[start : stop + 1]
-
-    def _hidden_from(self, ids: list[str]) -> int:
-        first = self.staged and self.staged.get("messageID")
-        return ids.index(first) if first and first in ids else len(ids)
+        """None stands for the whole session."""
+        return (await self._turns()).span(first, last) if first or last else None
 
     async def _read(self, work: Callable[[], T]) -> T:
-        await self.undo.settle(self.rewind.root)
+        await self.undo.trackers.settle(self.rewind.root)
         return await self._run(work)
 
     async def _run(self, work: Callable[[], T]) -> T:
@@ -236,13 +239,3 @@ class Reverts:
             return await self.undo.run(work)
         except (OSError, sqlite3.Error) as error:
             raise Conflict(f"Undo cannot use its storage in {self.undo.folder}: {error}") from None
-
-
-def _was_recorded(call: ToolBlock) -> bool:
-    return call["name"] in RECORDED_TOOLS and call["state"]["status"] == "completed"
-
-
-def _place(ids: list[str], message_id: str) -> int:
-    if message_id not in ids:
-        raise NotFound(f"This session has no prompt {message_id}. Its timeline lists them.")
-    return ids.index(message_id)

@@ -6,6 +6,7 @@ A restore is written down, with the event that will announce it, before any file
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,7 +49,7 @@ class Rewind:
         steps = (step for step in self.history.steps(self.session_id) if step.kind != "restore")
         return [step for step in steps if prompts is None or step.prompt in chosen]
 
-    def _changes(self, steps: list[Step], reviving: list[Step]) -> list[Change]:
+    def _changes(self, steps: list[Step], reviving: Sequence[Step] = ()) -> list[Change]:
         """In the order in which they were recorded, since parallel calls interleave."""
         changes, revived = [], [restore.id for restore in reviving]
         for step in steps:
@@ -72,21 +73,27 @@ class Rewind:
         """Take back `prompts`, the last of the session. Whatever is staged from before them comes back."""
         steps, restores = self._steps(prompts), self.restores()
         cancelled = restores if any(step.prompt and step.prompt not in prompts for step in restores) else []
-        changes = self._changes(steps, cancelled) + self._changes(cancelled, [])
+        changes = self._changes(steps, cancelled) + self._changes(cancelled)
         return Plan(self._moves(changes, choices), self._report().notes(steps, calls), prompts[0], cancelled)
 
     def plan_file(self, prompts: list[str] | None, file: str, choices: Choices) -> Plan:
-        return Plan(self._moves(self._only(self._changes(self._steps(prompts), []), file), choices))
+        return Plan(self._moves(self._only(self._changes(self._steps(prompts)), file), choices))
 
     def plan_redo(self, choices: Choices) -> Plan:
         restores = self.restores()
-        return Plan(self._moves(self._changes(restores, []), choices), reversed=restores)
+        return Plan(self._moves(self._changes(restores), choices), reversed=restores)
+
+    def outside(self, plan: Plan, names: Iterable[str]) -> list[str]:
+        """Those of a client's names that stand for no file or folder of the plan."""
+        covered, report = _with_folders(move.path for move in plan.moves), self._report()
+        shown = {report.name(path) for path in covered}
+        return sorted(n for n in names if n.rstrip("/") not in shown and covered.isdisjoint(report.paths([n], ())))
 
     def preview(self, plan: Plan, budget: int = PREVIEW_PATCHES) -> Preview:
         return {"files": self._report(budget).moves(plan.moves), "notes": plan.notes}
 
     def diff(self, prompts: list[str] | None, file: str | None) -> list[ChangedFile]:
-        changes = self._changes(self._steps(prompts), [])
+        changes = self._changes(self._steps(prompts))
         return self._report(DIFF_PATCHES).changes(self._only(changes, file) if file else changes)
 
     def counts(self) -> dict[str, int]:
@@ -95,7 +102,7 @@ class Rewind:
         staged = [restore.id for restore in self.restores()]
         for step in self._steps(None):
             changes = self.history.changes(step.id, staged)
-            paths.setdefault(step.prompt, set()).update(c.path for c in changes if c.before.digest or c.after.digest)
+            paths.setdefault(step.prompt, set()).update(c.path for c in changes if c.of_file)
         return {prompt: len(changed) for prompt, changed in paths.items()}
 
     def write_down(self, plan: Plan, event: Json) -> int:
@@ -103,7 +110,7 @@ class Rewind:
         history = self.history
         with history.transaction(durable=True):
             step = history.begin(self.session_id, plan.prompt, "", "restore", event)
-            own = {change.id for change in self._changes(plan.reversed, [])}
+            own = {change.id for change in self._changes(plan.reversed)}
             for cancelled in plan.reversed:
                 history.revive(self.session_id, cancelled.id)
             history.move_steps(plan.reversed, plan.prompt)
@@ -148,6 +155,18 @@ class Rewind:
     def announced(self, step_id: int) -> None:
         self.history.end(step_id)
 
+    def keep_redo_for(self, names: list[str], redo_step: int) -> None:
+        """After a redo that could not write these files, give it up for the others alone."""
+        changes = self._changes(self.restores())
+        left = _with_folders(self._report().paths(names, changes))
+        with self.history.transaction():
+            self.history.drop_changes(change for change in changes if change.path not in left)
+            self.announced(redo_step)
+
+    def give_up_redo(self) -> None:
+        with self.history.transaction():
+            self.history.drop_steps(self.restores())
+
     def commit(self, dropped: list[str], heir: str) -> list[str]:
         """Give up redo. Returns the files whose restoring the remaining conversation knows nothing of.
 
@@ -155,10 +174,20 @@ class Rewind:
         """
         restores = self.restores()
         unknown = [step for step in restores if step.prompt not in dropped]
-        names = {self._report().name(c.path) for c in self._changes(unknown, []) if c.before.digest or c.after.digest}
+        names = {self._report().name(c.path) for c in self._changes(unknown) if c.of_file}
         starts = (dropped.index(step.prompt) if step.prompt in dropped else 0 for step in restores if step.prompt)
         rewound = min(starts, default=len(dropped))
         with self.history.transaction():
             self.history.move_steps(self._steps(dropped[:rewound]), heir)
             self.history.drop_steps([*restores, *self._steps(dropped[rewound:])])
         return sorted(names)
+
+
+def _with_folders(paths: Iterable[str]) -> set[str]:
+    """The paths and every folder above them."""
+    found = set()
+    for path in paths:
+        while path not in found:
+            found.add(path)
+            path = os.path.dirname(path)
+    return found

@@ -21,7 +21,7 @@ _BY_DEFAULT = frozenset({"node_modules", ".venv"})
 class Ignores:
     """Reads each ignore file once, so make a new one when any changes."""
 
-    def __init__(self, root: str, own: str, locations: Collection[str] = ()) -> None:
+    def __init__(self, root: str, *own: str, locations: Collection[str] = ()) -> None:
         self.root, self.own = root, own
         self.locations = locations  # where sessions were opened: covered, whatever ignores them
         self.roots = {root}  # the rules from above stop at these, and at repositories
@@ -30,7 +30,7 @@ class Ignores:
 
     def __contains__(self, folder: str) -> bool:
         parent, name = os.path.split(folder)
-        if name in _NEVER or folder == self.own:
+        if name in _NEVER or folder in self.own:
             return True
         verdicts = (spec.check_file(f"{folder[len(base) :]}/").include for base, spec in self._rules(parent))
         if not next((verdict for verdict in verdicts if verdict is not None), name in _BY_DEFAULT):

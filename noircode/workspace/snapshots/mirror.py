@@ -33,7 +33,7 @@ class Limits(NamedTuple):
 
 
 class Mirror:
-    def __init__(self, root: str, own: str, pack: Pack, watcher: Watcher, limits: Limits) -> None:
+    def __init__(self, root: str, own: list[str], pack: Pack, watcher: Watcher, limits: Limits) -> None:
         self.root, self.own, self.pack, self.watcher, self.limits = root, own, pack, watcher, limits
         self.folders: dict[str, dict[str, Entry]] = {}
         self.entries = 0
@@ -42,7 +42,7 @@ class Mirror:
         self.uncovered: dict[str, str] = {}  # folders that should be listed and are not, and why
         self.ignored_inodes: set[int] = set()
         self.locations: set[str] = set()
-        self.ignores = Ignores(root, own, self.locations)
+        self.ignores = Ignores(root, *own, locations=self.locations)
         self.deadline = math.inf
         self.unsaved = False
         self.needs_scan = False  # a look met a change that reaches beyond its own path
@@ -78,7 +78,7 @@ class Mirror:
 
         With `shed`, folders that have become ignored are let go.
         """
-        self.ignores, self.needs_scan = Ignores(self.root, self.own, self.locations), False
+        self.ignores, self.needs_scan = Ignores(self.root, *self.own, locations=self.locations), False
         queue = deque([self.root])
         while queue:
             folder = queue.popleft()

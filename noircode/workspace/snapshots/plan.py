@@ -46,6 +46,10 @@ class Move:
     def writes(self) -> bool:
         return self.action in ("restore", "merge")
 
+    def require_captured(self) -> None:
+        if problem := next((change.problem for change in self.changes if change.problem), ""):
+            raise Uncaptured(problem)
+
     def content(self, history: History) -> bytes:
         return history.content(self.target) if self.merged is None else self.merged
 
@@ -80,8 +84,7 @@ def plan(history: History, changes: list[Change], keep: set[str], overwrite: set
 
 
 def _decide(move: Move, history: History, overwrite: bool, alias: bool) -> None:
-    if problem := next((change.problem for change in move.changes if change.problem), ""):
-        raise Uncaptured(problem)
+    move.require_captured()
     move.now, content = (ABSENT, b"") if alias else read_path(move.path)
     doubt = _DOUBTS.get(max(change.doubt for change in move.changes))
     if (doubt or not take_back(move, history, content)) and not overwrite:

@@ -51,6 +51,11 @@ class Change(NamedTuple):
     problem: str = ""  # why a side was not captured; the states then say only what kind was there
     id: int = 0
 
+    @property
+    def of_file(self) -> bool:
+        """Whether a file or link, with its content, is on either side."""
+        return bool(self.before.digest or self.after.digest)
+
 
 def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

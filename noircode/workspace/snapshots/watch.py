@@ -10,6 +10,8 @@ import sys
 import time
 from contextlib import suppress
 
+from noircode.workspace.snapshots.birth import libc
+
 # Edits made on another host raise no events here.
 _REMOTE = ("nfs", "cifs", "smb", "9p", "fuse", "virtiofs", "vboxsf", "drvfs", "ceph", "afs", "lustre", "prl_fs")
 
@@ -44,15 +46,14 @@ class Inotify(Watcher):
 
     def __init__(self, root: str) -> None:
         self.root = root
-        self.libc = ctypes.CDLL(None, use_errno=True)
-        self.descriptor = self.libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.descriptor = libc().inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self.alive = self.descriptor >= 0
         self.folders: dict[int, str] = {}
 
     def add(self, folder: str) -> None:
         if not self.alive:
             return
-        watch = self.libc.inotify_add_watch(self.descriptor, os.fsencode(folder), self.MASK)
+        watch = libc().inotify_add_watch(self.descriptor, os.fsencode(folder), self.MASK)
         if watch >= 0:
             self.folders[watch] = folder  # a moved folder keeps its number
         elif folder == self.root or ctypes.get_errno() not in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):

@@ -1,5 +1,6 @@
 """The process that tracks one project, so that scans take neither the server's lock nor its memory.
 
+Its arguments are the project, undo's folder, and other folders to stay out of.
 It reads requests as JSON lines, `[method, busy paths, *arguments]`, and answers each with an empty line.
 Any failure ends it: the steps that it left open then say that their record is incomplete.
 """
@@ -28,7 +29,9 @@ QUIET_SECONDS = 0.2  # without a request, before an audit that nobody waits for
 HOME_LIMITS = Limits(entries=20_000, bytes=256 * MB, seconds=3)
 
 
-def open_tracker(folder: str, root: str, watcher: Watcher | None = None, limits: Limits | None = None) -> Tracker:
+def open_tracker(
+    root: str, folder: str, *own: str, watcher: Watcher | None = None, limits: Limits | None = None
+) -> Tracker:
     history = History(folder)
     os.makedirs(folder, 0o700, exist_ok=True)
     pack = Pack.claim(os.path.join(folder, "mirrors"), root)
@@ -37,7 +40,7 @@ def open_tracker(folder: str, root: str, watcher: Watcher | None = None, limits:
         limits = HOME_LIMITS if holds_home else Limits()
         limits = limits._replace(bytes=min(limits.bytes, shutil.disk_usage(folder).free // 4))
     watcher = watcher or watch(root, os.path.join(pack.folder, "markers"))
-    mirror = Mirror(root, os.path.realpath(folder), pack, watcher, limits)
+    mirror = Mirror(root, [os.path.realpath(path) for path in (folder, *own)], pack, watcher, limits)
     mirror.load()
     return Tracker(mirror, history)
 
@@ -74,9 +77,9 @@ def main() -> None:
     gc.disable()  # it would walk an entry for each file, again and again, and find no cycle
     # Being told to stop reads as the end of the requests.
     signal.signal(signal.SIGTERM, lambda *_: os.dup2(os.open(os.devnull, os.O_RDONLY), 0))
-    _, folder, root = sys.argv
+    _, root, *folders = sys.argv
     try:
-        tracker = open_tracker(folder, root)
+        tracker = open_tracker(root, *folders)
         with suppress(BrokenPipeError):
             serve(tracker)
         if tracker.running:  # the server died; its commands are about to

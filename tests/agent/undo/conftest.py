@@ -13,7 +13,7 @@ class Bench:
 
     def __init__(self, folder, root, watcher=None, limits=None):
         self.folder, self.root = folder, root
-        self.tracker = open_tracker(str(folder), str(root), watcher, limits)
+        self.tracker = open_tracker(str(root), str(folder), watcher=watcher, limits=limits)
         self.history = self.tracker.history
         self.prompts = []
 
@@ -50,7 +50,7 @@ class Bench:
     def redo(self, **choices):
         rewind = self.rewind()
         report = self._apply(rewind, rewind.plan_redo(Choices(**choices)))
-        rewind.commit([], "")
+        rewind.give_up_redo()
         return report
 
     def _apply(self, rewind, plan):

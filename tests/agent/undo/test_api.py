@@ -272,3 +272,65 @@ def test_a_turn_without_tools_writes_no_history(own_noir):
     own_noir.home.start()
     own_noir.chat().turn("Hi")
     assert not (own_noir.home.data / "snapshots/history.db").exists()
+
+
+def test_a_mistyped_name_to_keep_is_refused_before_anything_changes(noir):
+    chat = noir.chat()
+    work(chat, shell("mkdir d; touch d/notes a b"))
+    status, message = refusal(lambda: undo(chat, keep=["d/ntoes"]))
+    assert (status, "d/ntoes" in message, "revert" in chat.get()) == (400, True, False)
+    assert actions(undo(chat, keep=["d", "./a"])) == {"a": "kept", "b": "restore", "d/notes": "kept"}
+    assert refusal(lambda: chat.post("redo", keep=["c"]))[0] == 400
+    assert sorted(tree(noir.project)) == ["a", "d", "d/notes"]
+
+
+def test_what_redo_cannot_write_stays_redoable(noir):
+    chat = noir.chat()
+    work(chat, shell("mkdir -m 750 d; echo precious > d/f; echo a > a"))
+    done = tree(noir.project)
+    undo(chat)
+    (noir.project / "d").write_text("in the way")
+    assert actions(chat.post("redo")) == {"a": "restore", "d": "conflict", "d/f": "skipped"}
+    revert = chat.get()["revert"]
+    assert (actions(revert), "messageID" in revert) == ({"d/f": "skipped"}, False)
+    (noir.project / "d").unlink()
+    assert actions(chat.post("redo")) == {"d/f": "restore"}
+    assert (tree(noir.project), "revert" in chat.get()) == (done, False)
+    undo(chat)
+    assert tree(noir.project) == {}
+
+
+def with_todos_and_skills(noir):
+    """A session, and its second prompt, which changed both."""
+    for name in ("first", "typed", "second"):
+        (noir.project / ".agents/skills" / name).mkdir(parents=True)
+        (noir.project / ".agents/skills" / name / "SKILL.md").write_text(f"---\ndescription: d\n---\nMarker {name}.")
+    chat = noir.chat()
+    work(chat, Call("todo", items=[{"content": "one"}]), Call("skill", id="first"))
+    chat.wait(chat.post("command", name="typed")["id"])
+    return chat, work(chat, Call("todo", items=[{"content": "two"}]), Call("skill", id="second"))
+
+
+def todos_and_skills(session):
+    return [todo["content"] for todo in session["metadata"]["todos"]], session["metadata"]["skills"]
+
+
+def test_a_committed_undo_takes_back_todos_and_skills(noir):
+    chat, _ = with_todos_and_skills(noir)
+    undo(chat)
+    chat.post("redo")
+    assert todos_and_skills(chat.get()) == (["two"], ["first", "typed", "second"])
+    undo(chat)
+    chat.turn("Ok.")
+    assert todos_and_skills(chat.get()) == (["one"], ["first", "typed"])
+    sent = str(noir.model.requests[-1]["messages"])
+    assert ("Marker typed." in sent, "Marker second." in sent) == (True, False)
+    undo(chat, messageID=chat.get("timeline")[0]["messageID"])
+    chat.post("revert", "commit")
+    assert todos_and_skills(chat.get()) == ([], [])
+
+
+def test_a_fork_has_the_todos_and_skills_of_its_last_message(noir):
+    chat, prompt = with_todos_and_skills(noir)
+    assert todos_and_skills(chat.post("fork", before=prompt)) == (["one"], ["first", "typed"])
+    assert todos_and_skills(chat.post("fork")) == todos_and_skills(chat.get())

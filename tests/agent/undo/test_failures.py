@@ -23,7 +23,7 @@ def noir(own_noir):
 
 def trackers(noir):
     listed = subprocess.run(["ps", "-Awwo", "pid=,args="], capture_output=True, text=True).stdout.splitlines()
-    return [int(line.split()[0]) for line in listed if f"snapshots.worker {noir.home.data}" in line]
+    return [int(line.split()[0]) for line in listed if f"snapshots.worker {noir.project} {noir.home.data}" in line]
 
 
 def restarted(noir, chat):
@@ -137,3 +137,26 @@ def test_deleting_a_session_deletes_its_copies(noir):
         assert db.execute("SELECT content FROM blobs").fetchall() == [(b"text",)]
         chat.call("DELETE")
         assert db.execute("SELECT content FROM blobs").fetchall() == []
+
+
+def test_the_tracker_leaves_after_a_turn_and_the_next_takes_up_its_mirror(noir):
+    chat = noir.chat()
+    work(chat, shell("echo 1 > f"))
+    wait_for(lambda: not trackers(noir))
+    (noir.project / "f").write_text("mine")
+    work(chat, shell("echo 2 > f"))
+    assert actions(undo(chat)) == {"f": "restore"}
+    assert (noir.project / "f").read_text() == "mine"
+    assert len(list((noir.home.data / "snapshots/mirrors").iterdir())) == 1
+
+
+def test_in_a_home_folder_the_servers_own_files_are_no_commands_work(noir):
+    home, chat = noir.home.path, noir.chat(noir.home.path)
+    noir.model.play(shell("touch started; until [ -e go ]; do sleep 0.02; done"), "Done.")
+    prompt = chat.prompt(options={"auto": True})
+    wait_for((home / "started").exists)
+    other = noir.chat()  # which writes to the database
+    (home / "go").touch()
+    chat.wait(prompt)
+    assert sorted(actions(undo(chat))) == ["go", "started"]
+    assert other.get()["id"] == other.id
