@@ -25,8 +25,8 @@ class Postgres:
     """Without `durable` it skips fsync, which only a crash of the whole machine could tell."""
 
     def __init__(self, durable=False):
-        self._durable, self._port, self.password = durable, free_port(), secrets.token_hex(12)
-        self.url = f"postgresql://noir:{self.password}@127.0.0.1:{self._port}/postgres"
+        self._durable, self.port, self.password = durable, free_port(), secrets.token_hex(12)
+        self.url = f"postgresql://noir:{self.password}@127.0.0.1:{self.port}/postgres"
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
 
     def __enter__(self):
@@ -48,7 +48,7 @@ class Postgres:
         self._start()
 
     def _start(self):
-        options = f"-p {self._port} -h 127.0.0.1 -k '' -c max_connections=200 {'' if self._durable else '-F'}"
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c max_connections=200 {'' if self._durable else '-F'}"
         self._run("pg_ctl", "start", "-l", "log", "-o", options)
 
     def _run(self, program, *arguments):

@@ -52,7 +52,7 @@ class Agent:
     ) -> None:
         if (model is None) == (handler is None):
             raise ValueError("An Agent takes either a model or a handler.")
-        if handler and (prompts or memory):
+        if handler and (prompts or memory is not None):
             raise ValueError("Prompts and memory are for a model; an Agent with a handler would not use them.")
         self.name, self.store = check_name("an agent", name), store
         self._model, self._handler, self._memory, self._autostart = model, handler, memory, autostart

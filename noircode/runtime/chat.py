@@ -44,12 +44,12 @@ class Chat(Assistant[None]):
 
     async def answer(self) -> str:
         turn, memory = self._turn, self._memory
-        modules = [*self._prompts, *([memory.recall] if memory else [])]
+        modules = [*self._prompts, *([] if memory is None else [memory.recall])]
         sections = [module if isinstance(module, str) else await resolved(module(turn)) for module in modules]
         self._system = "\n\n".join(filter(None, sections))
         await load_history(turn, 2 * self._room)  # Turns' endings are stored as messages too.
         answer = await run_loop(turn, self)
-        if memory:
+        if memory is not None:
             await turn.run("noir.remember", lambda: memory.remember(turn, answer))
         return answer
 

@@ -11,7 +11,7 @@ from noircode.protocol.sessions import InboxItem
 from noircode.protocol.summary import blank_session
 from noircode.protocol.transcript import Transcript
 from noircode.runtime.execution import Execution, Handler
-from noircode.runtime.log import Operation, summarize
+from noircode.runtime.log import EventLog, Operation, summarize
 from noircode.runtime.turn import Services
 from noircode.runtime.worker import Worker, WorkerOptions
 from noircode.store.contract import Approval, Changes, Direction, Job, NewJob
@@ -57,6 +57,8 @@ class Engine:
     async def accept(self, item: InboxItem, key: str) -> bool:
         """Enqueue durably, unless `key` was accepted before."""
         job = NewJob(key, item["sessionID"], dict(item), new_id("run"), self.options.queue)
+        if type(self.services.log) is EventLog:
+            return await self.store.enqueue_inbound(job)
         data = {"inboxID": item["id"], "item": item}
         return await self.record(
             job.conversation, "session.inbox.enqueued", data, lambda c: self.store.enqueue_inbound(job, c)

@@ -25,7 +25,9 @@ class Sql(Protocol):
 class Driver(Protocol):
     """Connects and migrates on first use. Database faults surface as `StoreError`."""
 
-    skip_locked: str  # ends the claim's SELECT
+    # The endings of a SELECT that locks its rows, and of one that passes over locked rows.
+    lock_rows: str
+    skip_locked: str
 
     def transaction(self) -> AbstractAsyncContextManager[Sql]: ...
 

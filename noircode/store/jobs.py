@@ -16,7 +16,7 @@ COLUMNS = (
     "interrupted, error, active_at"
 )
 UNFINISHED = "finished_at IS NULL"
-_OWNED = "id = :id AND worker_id = :worker_id AND epoch = :epoch AND status = 'running'"
+OWNED = "id = :id AND worker_id = :worker_id AND epoch = :epoch AND status = 'running'"
 _PLAIN_COLUMNS = COLUMNS.split(", ")[2:]
 
 
@@ -42,7 +42,7 @@ class Jobs:
         inserted = await sql.rows(
             f"""INSERT INTO {self.table} (id, conversation, position, queue, execution_id, payload, active_at, due_at)
             VALUES (:id, :conversation, :position, :queue, :execution_id, :payload, clock_ms(),
-                CASE WHEN NOT EXISTS ({self._head}) THEN clock_ms() END)
+                CASE WHEN ({self._head}) IS NULL THEN clock_ms() END)
             ON CONFLICT (id) DO NOTHING RETURNING due_at""",
             **vars(job) | {"payload": encode(job.payload), "position": position},
         )
@@ -71,7 +71,7 @@ class Jobs:
         self, run: Run, job: Job, progress: Json | None, *assignments: str, **parameters: object
     ) -> bool:
         changed = ", ".join(("active_at = clock_ms()", "progress = COALESCE(:progress, progress)", *assignments))
-        query = f"UPDATE {self.table} SET {changed} WHERE {_OWNED} RETURNING id"
+        query = f"UPDATE {self.table} SET {changed} WHERE {OWNED} RETURNING id"
         noted = None if progress is None else encode(progress)
         return bool(await run(query, id=job.id, worker_id=job.worker_id, epoch=job.epoch, progress=noted, **parameters))
 

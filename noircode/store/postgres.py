@@ -7,20 +7,20 @@ from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
-import asyncpg
-
+from noircode.store.connections import FAULTS, Connections, describe, drop
 from noircode.store.contract import Direction, StoreError
 from noircode.store.driver import Row, Sql
 from noircode.store.migrate import check_schema_name, migrate, missing_versions
-from noircode.store.wakeups import FAULTS, Wakeups
+from noircode.store.wakeups import Wakeups
 
-CONNECT_SECONDS, STATEMENT_SECONDS = 10, 60
+TRANSACTION_SECONDS = 60
 SETTINGS = {
     # A process that freezes inside a transaction must not keep its conversation locked.
     "idle_in_transaction_session_timeout": "5000",
     # A queue outgrows its statistics within seconds, and a plan made while it was empty is kept.
     "enable_seqscan": "off",
     "jit": "off",
+    "plan_cache_mode": "force_generic_plan",
 }
 _CLOCK = "CAST(floor(date_part('epoch', statement_timestamp()) * 1000) AS BIGINT)"
 _PARAMETER = re.compile(r"'[^']*'|--.*|::|:([a-z_]\w*)", re.IGNORECASE)
@@ -53,24 +53,22 @@ class _Statements:
         self.announced.add(direction)
 
 
-async def _keep_settings(connection: object) -> None:
-    """Our own connections need no reset between uses."""
-
-
 class PostgresDriver:
-    skip_locked = "FOR UPDATE SKIP LOCKED"
+    lock_rows, skip_locked = "FOR UPDATE", "FOR UPDATE SKIP LOCKED"
 
     def __init__(self, source: Any, schema: str, may_migrate: bool, connections: int) -> None:
-        self._source, self._schema = source, check_schema_name(schema)
-        self._may_migrate, self._connections = may_migrate, connections
-        self._settings = {**SETTINGS, "search_path": f'"{schema}"'}
+        self._schema, self._may_migrate = check_schema_name(schema), may_migrate
+        settings = {**SETTINGS, "search_path": f'"{schema}"'}
         self._borrowed = not isinstance(source, str)
         self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
         if self._borrowed:  # The application's connections go back as they came.
-            self._begin += "".join(f"; SET LOCAL {name} = {value}" for name, value in self._settings.items())
-        self._pool: asyncpg.Pool[asyncpg.Record] | None = None
+            self._pool = source
+            self._begin += "".join(f"; SET LOCAL {name} = {value}" for name, value in settings.items())
+        else:
+            settings["default_transaction_isolation"] = "read committed"
+            self._pool = Connections(source, connections, settings)
         self._opening = asyncio.Lock()
-        self._closed = False
+        self._ready = self._closed = False
         self._wakeups = Wakeups(schema, self._connected)
 
     @asynccontextmanager
@@ -90,25 +88,29 @@ class PostgresDriver:
 
     def watch(self, wake: Callable[[Direction], None]) -> None:
         # Listening takes up a connection, and must not take the only one.
-        size = self._source.get_max_size() if self._borrowed else self._connections
-        self._wakeups.watch(wake, listen=size > 1)
+        self._wakeups.watch(wake, listen=self._pool.get_max_size() > 1)
 
     async def close(self) -> None:
         await self._wakeups.close()
         async with self._opening:
-            pool, self._pool, self._closed = self._pool, None, True
-        if pool and not self._borrowed:
-            with suppress(*FAULTS):  # A close that fails terminates the connections.
-                await asyncio.wait_for(pool.close(), CONNECT_SECONDS)
+            self._ready, self._closed = False, True
+            if not self._borrowed:
+                await self._pool.close()
 
     @asynccontextmanager
-    async def _connected(self) -> AsyncIterator[Any]:
+    async def _connected(self, seconds: float = TRANSACTION_SECONDS) -> AsyncIterator[Any]:
         try:
-            pool = self._pool or await self._open()
-            async with pool.acquire() as connection:
-                yield connection
+            if not self._ready:
+                await self._open()
+            async with self._pool.acquire() as connection:
+                # A server that vanishes says nothing, and would keep us waiting for good.
+                watchdog = asyncio.get_running_loop().call_later(seconds, drop, connection)
+                try:
+                    yield connection
+                finally:
+                    watchdog.cancel()
         except FAULTS as error:
-            raise StoreError(f"PostgreSQL failed: {str(error).rstrip('.') or type(error).__name__}.") from error
+            raise StoreError(f"PostgreSQL failed: {describe(error)}.") from error
 
     @asynccontextmanager
     async def _atomic(self, connection: Any) -> AsyncIterator[_Statements]:
@@ -121,40 +123,14 @@ class PostgresDriver:
                 await connection.execute("ROLLBACK")
             raise
 
-    async def _open(self) -> "asyncpg.Pool[asyncpg.Record]":
+    async def _open(self) -> None:
         async with self._opening:
             if self._closed:
                 raise StoreError("The store is closed.")
-            if self._pool is None:
-                pool = self._source if self._borrowed else await self._create_pool()
-                try:
-                    async with pool.acquire() as connection, self._atomic(connection) as sql:
-                        await self._prepare(sql)
-                except BaseException:
-                    if not self._borrowed:
-                        pool.terminate()
-                    raise
-                self._pool = pool
-            assert self._pool
-            return self._pool
-
-    async def _create_pool(self) -> "asyncpg.Pool[asyncpg.Record]":
-        try:
-            return await asyncpg.create_pool(
-                self._source,
-                min_size=1,
-                max_size=self._connections,
-                reset=_keep_settings,
-                timeout=CONNECT_SECONDS,
-                command_timeout=STATEMENT_SECONDS,
-                server_settings={**self._settings, "default_transaction_isolation": "read committed"},
-            )
-        except (ValueError, IndexError):  # Its text can quote the URL, password and all.
-            form = "postgresql://user:password@host:port/database"
-            raise StoreError(f"The database URL is not valid. Write it as {form}, percent-encoded.") from None
-        except FAULTS as error:
-            cause = str(error).rstrip(".") or type(error).__name__
-            raise StoreError(f"Cannot connect to PostgreSQL: {cause}. Check the URL, and that it is running.") from None
+            if not self._ready:
+                async with self._pool.acquire() as connection, self._atomic(connection) as sql:
+                    await self._prepare(sql)
+                self._ready = True
 
     async def _prepare(self, sql: Sql) -> None:
         """A database that is up to date needs no right to create anything."""

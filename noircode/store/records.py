@@ -12,6 +12,14 @@ from noircode.store.jobs import OUTBOUND
 APPROVAL_COLUMNS = """id, kind, conversation, job_id, request, decision,
     CASE WHEN status = 'pending' AND expires_at <= clock_ms() THEN 'expired' ELSE status END"""
 
+FIRST_RESULT_STAYS = """ON CONFLICT (job_id, key) DO UPDATE SET
+    done = CASE WHEN tool_steps.done = 0 THEN excluded.done ELSE 1 END,
+    output = CASE WHEN tool_steps.done = 0 THEN excluded.output ELSE tool_steps.output END"""
+
+
+def step_values(job_id: str, step: ToolStep) -> Json:
+    return {"id": job_id, "key": step.key, "done": int(step.done), "output": encode(step.output)}
+
 
 def read_approval(row: Row) -> Approval:
     id, kind, conversation, job_id, request, decision, status = row
@@ -58,12 +66,8 @@ async def write(sql: Sql, changes: Changes, locked: Locked, job_id: str | None) 
 
 
 async def save_steps(sql: Sql, job_id: str, steps: list[ToolStep]) -> None:
-    await sql.each(
-        """INSERT INTO tool_steps VALUES (:job_id, :key, :done, :output)
-        ON CONFLICT (job_id, key) DO UPDATE SET done = excluded.done, output = excluded.output
-        WHERE tool_steps.done = 0""",
-        [{"job_id": job_id, "key": s.key, "done": int(s.done), "output": encode(s.output)} for s in steps],
-    )
+    query = f"INSERT INTO tool_steps VALUES (:id, :key, :done, :output) {FIRST_RESULT_STAYS}"
+    await sql.each(query, [step_values(job_id, step) for step in steps])
 
 
 async def _save_summary(sql: Sql, conversation: str, summary: Json) -> None:

@@ -7,7 +7,7 @@ from noircode.protocol.messages import Json, Message
 from noircode.store import records
 from noircode.store.contract import DEFAULT_QUEUE, Approval, Changes, Direction, Job, NewJob, ToolStep
 from noircode.store.driver import Driver, Sql, encode
-from noircode.store.jobs import COLUMNS, INBOUND, JOBS, OUTBOUND, UNFINISHED, read_job
+from noircode.store.jobs import COLUMNS, INBOUND, JOBS, OUTBOUND, OWNED, UNFINISHED, read_job
 from noircode.store.records import APPROVAL_COLUMNS, Locked
 
 Operation = Callable[[Sql, Locked], Awaitable[object]]
@@ -102,12 +102,15 @@ class SqlStore:
         return [json.loads(data) for (data,) in reversed(rows)]
 
     async def save_tool_step(self, job: Job, step: ToolStep) -> ToolStep | None:
-        async with self.driver.transaction() as sql:
-            if not await INBOUND.hold(sql, job, None):
-                return None
-            await records.save_steps(sql, job.id, [step])
-            query = "SELECT key, done, output FROM tool_steps WHERE job_id = :job_id AND key = :key"
-            return records.read_step((await sql.rows(query, job_id=job.id, key=step.key))[0])
+        stored = await self.driver.write(
+            f"""INSERT INTO tool_steps
+            SELECT id, :key, :done, :output FROM inbound_jobs WHERE {OWNED} {self.driver.lock_rows}
+            {records.FIRST_RESULT_STAYS} RETURNING key, done, output""",
+            **records.step_values(job.id, step),
+            worker_id=job.worker_id,
+            epoch=job.epoch,
+        )
+        return records.read_step(stored[0]) if stored else None
 
     async def load_tool_steps(self, job_id: str) -> list[ToolStep]:
         rows = await self.driver.read("SELECT key, done, output FROM tool_steps WHERE job_id = :id", id=job_id)

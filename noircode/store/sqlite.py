@@ -58,7 +58,7 @@ async def _writing(connection: aiosqlite.Connection) -> AsyncIterator[_Transacti
 
 
 class SqliteDriver:
-    skip_locked = ""
+    lock_rows = skip_locked = ""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path)

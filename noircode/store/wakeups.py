@@ -10,16 +10,15 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
-import asyncpg
-
+from noircode.store.connections import drop
 from noircode.store.contract import DIRECTIONS, Direction, StoreError
 
-FAULTS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
-MERGE_SECONDS, RECONNECT_SECONDS, PING_SECONDS = 0.02, 0.5, 30
+MERGE_SECONDS, RECONNECT_SECONDS = 0.02, 0.5
+LISTEN_SECONDS = 120  # on one connection: an idle one can die without a word
 
 
 class Wakeups:
-    def __init__(self, channel: str, connect: Callable[[], AbstractAsyncContextManager[Any]]) -> None:
+    def __init__(self, channel: str, connect: Callable[..., AbstractAsyncContextManager[Any]]) -> None:
         self._channel, self._connect = channel, connect
         self._me = os.urandom(6).hex()
         self._watchers: list[Callable[[Direction], None]] = []
@@ -63,7 +62,7 @@ class Wakeups:
     async def _keep_listening(self) -> None:
         while True:
             with suppress(StoreError):
-                async with self._connect() as connection:
+                async with self._connect(LISTEN_SECONDS) as connection:
                     await self._listen(connection)
             await asyncio.sleep(RECONNECT_SECONDS)
 
@@ -73,12 +72,6 @@ class Wakeups:
         try:
             await connection.add_listener(self._channel, self._hear)
             self._wake(DIRECTIONS)  # for whatever was announced while nobody listened
-            while not lost.is_set():
-                try:
-                    async with asyncio.timeout(PING_SECONDS):
-                        await lost.wait()
-                except TimeoutError:
-                    await connection.execute("SELECT 1", timeout=PING_SECONDS)
+            await lost.wait()
         finally:
-            with suppress(*FAULTS):
-                connection.terminate()  # rather than hand the pool a connection that listens
+            drop(connection)  # rather than hand the pool a connection that listens

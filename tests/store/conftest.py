@@ -3,13 +3,6 @@ import secrets
 import pytest
 
 from noircode.store import postgres_store, sqlite_store
-from tests.postgres import Postgres
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with Postgres() as server:
-        yield server
 
 
 @pytest.fixture
