@@ -10,11 +10,12 @@ from noircode.client.place import short_path
 from noircode.client.sessions import Choice
 from noircode.tui.clipboard import copy
 from noircode.tui.desk import Desk
-from noircode.tui.render.lines import BLANK, Line, flatten, hints, pad, row, split_at, styled, width_of
+from noircode.tui.render.lines import BLANK, Line, flatten, hints, pad, row, split_at, styled, text_at, width_of
 from noircode.tui.settings import Settings
 from noircode.tui.theme import Theme
 from noircode.tui.viewport import Point, Viewport
 from noircode.tui.welcome import welcome_lines
+from noircode.tui.widgets.approval import BUTTONS
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Message
@@ -148,6 +149,8 @@ class FullScreen(Desk):
         elif pressed and target:
             self.viewport.hold_still()
             self.layout.toggle(target)
+        elif target == BUTTONS and (approval := self.approval):
+            approval.click(text_at(self._frame[y], x - self.margin))
         elif target.startswith("option ") and (menu := self.completion.menu):
             menu.index = int(target.split()[1])
             self.press("tab")

@@ -17,7 +17,7 @@ _WORDMARK = (
 
 
 def tips(ui: Interface) -> list[tuple[str, str]]:
-    if ui.ready.is_set() and not ui.model:
+    if ui.place.agent and not ui.model:
         return [
             ("/connect" if "connect" in ui.commands else "noircode auth login", "add a provider's key"),
             ("/model", "use a local server that is running"),
@@ -33,6 +33,8 @@ def tips(ui: Interface) -> list[tuple[str, str]]:
 
 
 def greeting(ui: Interface) -> tuple[str, str]:
+    if ui.ready.is_set() and not ui.place.agent:
+        return "The settings have a fault. Fix it, then send.", "warn"
     if ui.ready.is_set() and not ui.model:
         return "No model is set up yet.", "warn"
     return "Describe a change, or ask about this code.", "muted"

@@ -39,7 +39,7 @@ async def test_the_first_prompt_makes_the_session_and_streams_the_answer(noir):
         assert tui.ui._tick.cancelled()
 
 
-async def test_quitting_leaves_the_turn_running_and_two_screens_agree(noir):
+async def test_quitting_leaves_the_turn_running_and_the_draft_in_history(noir):
     hold = threading.Event()
     noir.model.play(Say(["Caught mid", hold, "-sentence."]))
     async with piloted(noir) as tui:
@@ -106,9 +106,10 @@ async def test_always_names_what_it_saves_and_then_stops_asking(noir):
     async with piloted(noir) as tui:
         await tui.send("go")
         await tui.sees("to answer")
-        await tui.press("tab", "right")
+        await tui.pilot.click(offset=tui.locate("Always"))
         await tui.sees("From now on in this project: touch")
-        await tui.press("enter")
+        assert not (noir.project / "one").exists()
+        await tui.pilot.click(offset=tui.locate("Always"))
         await tui.sees("Twice.")
 
 

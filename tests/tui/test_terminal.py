@@ -84,6 +84,18 @@ def test_closing_the_window_ends_the_client_but_not_the_turn(noir, terminal, arg
     assert draft in (noir.home.state / "drafts.jsonl").read_text()
 
 
+def test_two_terminals_on_one_session_agree(noir, terminal):
+    noir.configure(ASK)
+    noir.model.play(Call("shell", command="touch made"), "Both see this.")
+    one, other = (terminal(noir, "-s", session) for session in [noir.chat().id] * 2)
+    one.sees("scripted")
+    one.send("from the first")
+    other.sees("from the first", "to answer")
+    other.press("Tab", "Enter")
+    one.sees("Both see this.", "Ask, or say")
+    wait_for(lambda: one.screen() == other.screen())
+
+
 def test_mini_prints_each_line_once_through_resizes(noir, terminal):
     gates = [threading.Event() for _ in range(10)]
     shapes = (

@@ -68,6 +68,13 @@ async def learn_context_size(ui: Interface, _: Json) -> None:
             await ui.list_models()
 
 
+@on("session.execution.started")
+async def notice_repair(ui: Interface, _: Json) -> None:
+    """The settings may have been mended since the interface opened."""
+    if not ui.place.model:
+        await ui.reload_place()
+
+
 def _option(info: Json, current: bool) -> Option[Json]:
     price = "".join(f"${cost['input']:g} / ${cost['output']:g} · " for cost in info["cost"][:1])
     detail = info["providerID"] + (f"/{info['id']}" if info["id"] != info["name"] else "")

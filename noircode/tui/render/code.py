@@ -67,8 +67,9 @@ def output_lines(text: str, width: int, last: int | None = None, role: str = "mu
     lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")] if text.strip() else []
     if last is None:
         return [part for line in lines for part in wrap([(line.expandtabs(4), role)], width, words=False)]
-    shown = [row([(line[: 8 * width].expandtabs(4), role)], width) for line in lines[-last:]]
-    return [more(len(lines) - last, width, "earlier"), *shown] if len(lines) > last else shown
+    kept = lines if len(lines) <= last else [line for line in lines if line.strip()][-last:]
+    shown = [row([(line[: 8 * width].expandtabs(4), role)], width) for line in kept]
+    return [more(len(lines) - len(kept), width, "other"), *shown] if len(kept) < len(lines) else shown
 
 
 def more(count: int, width: int, which: str = "more") -> Line:

@@ -125,6 +125,14 @@ def split_at(spans: Sequence[Span], *columns: int) -> list[list[Span]]:
     return list(divide(spans, [*(fitting(text, column) for column in columns), len(text)]))
 
 
+def text_at(line: Line, column: int) -> str:
+    """The whole of the span that covers a cell."""
+    for text, _ in line.spans:
+        if (column := column - cells(text)) < 0:
+            return text
+    return ""
+
+
 def shorten(spans: Sequence[Span], width: int) -> list[Span]:
     if width_of(spans) <= width:
         return list(spans)

@@ -202,5 +202,9 @@ def _ending(message: IdleMessage, width: int) -> list[Line]:
 
 
 def failure(message: str, width: int, advice: str = "") -> list[Line]:
-    bar = [("▎ ", "bad")]
-    return indent([*prose(message, width - 2, "bad"), *(prose(advice, width - 2, "muted") if advice else [])], bar, bar)
+    """A message of several lines brings its own advice."""
+    bar, (headline, _, rest) = [("▎ ", "bad")], message.strip().partition("\n")
+    advice = rest or advice
+    return indent(
+        [*prose(headline, width - 2, "bad"), *(prose(advice, width - 2, "muted") if advice else [])], bar, bar
+    )

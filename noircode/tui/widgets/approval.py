@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from noircode.protocol.sessions import PermissionRequest
     from noircode.tui.interface import Interface
 
+BUTTONS = "buttons"
 _LABELS = {"once": "Allow once", "always": "Always", "reject": "Reject", "explain": "Reject with a reason"}
 _SHORT_LABELS = {"once": "Once", "always": "Always", "reject": "No", "explain": "No, but…"}
+_SNUG_HEIGHT = 20
 _MOVES = {"left": -1, "shift+tab": -1, "right": 1, "tab": 1}
 
 
@@ -39,6 +41,15 @@ class Approval:
             return key == "escape"
         return True
 
+    def click(self, label: str) -> None:
+        """The first click only selects: it may have been meant to raise the window."""
+        for index, choice in enumerate(self._choices):
+            if label.strip() in (_LABELS[choice], _SHORT_LABELS[choice]):
+                if self.focused and index == self._index:
+                    self.press("enter")
+                else:
+                    self.focused, self._index = True, index
+
     async def _answer(self, choice: str) -> None:
         if choice == "explain":
             if (reason := await self._ui.ask("Reject", about="What should it do instead?")) is not None:
@@ -58,12 +69,15 @@ class Approval:
         saves = []
         if self.focused and self._choices[self._index] == "always":
             saves = prose(f"From now on in this project: {saved_patterns(self.request)}", inner, "warn")
-        body = self._scroller.lines(inner, max(height - 4 - len(saves), 1))
+        air = [BLANK] * (height > _SNUG_HEIGHT)
+        if air and not self.focused:
+            height = max(_SNUG_HEIGHT, height * 2 // 3)  # What led to it stays in sight.
+        body = [*air, *self._scroller.lines(inner, max(height - 4 - len(air) - len(saves), 1))]
         position = self._scroller.position
         gap = row([], inner, [(f"↑↓ {position}", "warn")]) if position else BLANK
         buttons, hint = self._buttons(_LABELS if inner >= 68 else _SHORT_LABELS), self._hint()
         footer = row(buttons, inner, hint) if inner >= 46 else row(buttons if self.focused else hint, inner)
-        return box([*body, gap, *saves, footer], width, title, "accent")
+        return box([*body, gap, *saves, footer._replace(target=BUTTONS)], width, title, "accent")
 
     def _buttons(self, labels: dict[str, str]) -> list[Span]:
         spans: list[Span] = []

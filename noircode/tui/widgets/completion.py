@@ -32,10 +32,14 @@ class Completion:
         self.menu: Menu[str] | None = None
         self._start, self._sign = 0, ""
         self._dismissed: int | None = None
+        self._warm = False
 
     def update(self) -> None:
         """Follow the word at the cursor."""
         composer = self._composer
+        if not self._warm and " " in composer.text:
+            self._warm = True
+            self._ui.spawn(self._warm_up())
         token = _TOKEN.search(composer.text, max(composer.cursor - 202, 0), composer.cursor)
         if not token:
             self._dismissed = None
@@ -84,6 +88,11 @@ class Completion:
     def _accept(self, value: str) -> None:
         text = f"/{value}" if self._sign == "/" else mention(value)
         self._composer.replace(self._start, self._composer.cursor, text if text.endswith("/") else f"{text} ")
+
+    async def _warm_up(self) -> None:
+        """Have the server list a large project while the first words are typed, ahead of any `@`."""
+        with suppress(ClientError):
+            await self._files("")
 
     async def _files(self, query: str) -> list[Option[str]]:
         if query.startswith(("/", "~", '"', "../")) or "#" in query:
