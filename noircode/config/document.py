@@ -38,6 +38,9 @@ def read_toml(path: Path) -> Document:
     for key, resolve in (("plugins", _plugin), ("instructions", _instruction), ("writable", _path)):
         if key in values:
             values[key] = [resolve(entry, path.parent) for entry in values[key]]
+    for provider in values.get("providers", {}).values():
+        if provider.get("ca_file"):
+            provider["ca_file"] = _path(provider["ca_file"], path.parent)
     warnings = [*_unknown_keys(config, ()), *_unlikely_actions(config)]
     return Document(path, values, [printable(f"{path}: {warning}") for warning in warnings])
 

@@ -47,6 +47,13 @@ def test_settings_merge_from_the_user_down_to_the_location(project):
     assert config.writable == [str(project.parent / "out")]
 
 
+def test_a_certificate_file_starts_at_the_config_that_names_it(project):
+    write(config_file(), '[providers.a]\nca_file = "a.pem"\n[providers.b]\nca_file = "~/b.pem"')
+    providers = load_settings(project).config.providers
+    assert providers["a"].ca_file == str(config_file().with_name("a.pem"))
+    assert providers["b"].ca_file == str(project.parent / "b.pem")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
