@@ -19,7 +19,8 @@ _PLANNING = "it could change something, and this agent may only look and plan"
 class Rulebook:
     rules: Sequence[Rule] = ()  # the last match wins
     policies: Sequence[Rule] = ()
-    grants: Sequence[Rule] = ()  # answers given in advance: they settle `ask`, never `deny`
+    # Answers given in advance: they settle `ask`, never `deny`. Read at each question, as they change in mid-turn.
+    grants: Callable[[], Sequence[Rule]] = tuple
     read_only: bool = False
     trusted: bool = True
 
@@ -42,7 +43,7 @@ class Rulebook:
         return cls(
             [*rules, *_from("agent", agent), *_from("session", session)],
             [Rule(policy.action, policy.resource, "deny", "policy") for policy in config.policies],
-            [
+            lambda: [
                 *(Rule(rule["action"], rule["resource"], "allow", "saved") for rule in saved_rules(project)),
                 *_from("--allow", allowed),
             ],
@@ -64,7 +65,7 @@ class Rulebook:
         verdict = _by(rule, default) if rule else default
         if verdict.effect != "ask":
             return verdict
-        grant = _last(self.grants, action, lambda grant: applies(grant) and _answers(grant, verdict))
+        grant = _last(self.grants(), action, lambda grant: applies(grant) and _answers(grant, verdict))
         return _by(grant, verdict) if grant else verdict
 
     def decide_tool(self, action: str, resource: str, *, mutates: bool = False) -> Verdict:

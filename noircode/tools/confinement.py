@@ -1,4 +1,4 @@
-"""What a session's commands may reach in the sandbox, and what the model is told when they hit a wall."""
+"""What a session's commands may reach in the sandbox."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 from noircode.config import paths
 from noircode.config.private import private_folder
 from noircode.permissions.paths import PROTECTED_NAMES, SECRET_IN_HOME
+from noircode.permissions.repositories import git_folders
 from noircode.workspace.sandbox.contract import Policy
 
 if TYPE_CHECKING:
-    from noircode.tools.job import Job
     from noircode.tools.scope import Scope
 
 # Sockets that a virtual machine or another network namespace serves are not in the host's list.
@@ -31,21 +31,6 @@ _SOCKET_VARIABLES = (
     "XDG_RUNTIME_DIR",
 )
 
-_IN_TEMP = re.compile(r"(?<![\w.])/tmp/[\w./-]+")
-_UNWRITABLE = re.compile(r"Read-only file system|EROFS|Device or resource busy|readonly database")
-_QUIET_WRITER = re.compile(r"\bgit stash\b")  # it fails without a word
-_OFFLINE = re.compile(
-    r"Network is unreachable|ENETUNREACH|Could not resolve|name resolution|EAI_AGAIN|ENOTFOUND|dns error"
-    r"|Name or service not known|nodename nor servname|Failed to connect|Connection refused|ECONNREFUSED"
-    r"|no such host|UnknownHost|^(curl|wget) ",
-    re.IGNORECASE,
-)
-_OUT_OF_REACH = re.compile(
-    r"docker\.sock|Docker daemon|\.ssh\b|publickey|Host key verification|authentication agent|open display"
-    r"|connect to bus|no new privileges|^sudo:|Operation not permitted|\.s\.PGSQL",
-    re.MULTILINE,
-)
-
 
 def private_temp(scope: Scope) -> Path:
     return scope.outputs / "tmp"
@@ -54,9 +39,9 @@ def private_temp(scope: Scope) -> Path:
 def policy_for(scope: Scope, found: Sequence[Path], network: bool) -> Policy:
     """`found` holds the project's protected paths as of a recent search."""
     project, home = _real(scope.project), _real(scope.guard.paths.home)
-    folders = [folder for folder in (scope.location, *scope.location.parents) if folder.is_relative_to(scope.project)]
+    folders = paths.folders_between(scope.project, scope.location)
     protected = {*found, *(folder / name for folder in folders for name in PROTECTED_NAMES)}
-    gits = [folder for path in protected if path.name == ".git" for folder in _git_folders(path)]
+    gits = [folder for path in protected if path.name == ".git" for folder in git_folders(path)]
     temp, cache = (_real(private_folder(folder)) for folder in (private_temp(scope), _cache(scope)))
     open_project = not (scope.guard.read_only or scope.guard.paths.too_wide)
     if scope.guard.read_only:
@@ -69,7 +54,7 @@ def policy_for(scope: Scope, found: Sequence[Path], network: bool) -> Policy:
         protected=[*map(_real, protected), *gits],
         protected_names=PROTECTED_NAMES if open_project else (),
         hidden=list(_hidden(home)),
-        shown=[project, home, *_git_folders(project / ".git"), *programs, *map(_real, shared)],
+        shown=[project, home, *git_folders(project / ".git"), *programs, *map(_real, shared)],
         network=network,
     )
 
@@ -86,38 +71,6 @@ def confined_environment(scope: Scope, environment: Mapping[str, str]) -> dict[s
         **{name: str(cache / folder) for name, folder in moved.items()},
         "XDG_CACHE_HOME": str(cache),
     }
-
-
-def explain(scope: Scope, job: Job, output: str) -> str | None:
-    """Whether the sandbox seems to be what stopped a command, and what to ask for if so."""
-    if job.access == "full":
-        missed = job.exit and "/tmp/" in job.command and "No such file" in output
-        return f"Sandbox: the /tmp of confined commands is {private_temp(scope)} here." if missed else None
-    if _UNWRITABLE.search(output) or (job.exit and not output and _QUIET_WRITER.search(job.command)):
-        if scope.guard.read_only:
-            return "Sandbox: nothing but /tmp can be changed while planning."
-        where = "/tmp, as the project is a home folder" if scope.guard.paths.too_wide else "the project and /tmp"
-        return (
-            f"Sandbox: commands write only to {where}; .git and NoirCode's config are read-only. "
-            'If this write is needed, run it again with access="full".'
-        )
-    if not job.exit and job.status != "timeout":
-        return None
-    if output.startswith(("bwrap: ", "nsenter: ")):
-        return 'Sandbox: it could not start this command. If the cause cannot be mended, use access="full".'
-    if "No such file" in output and any(map(os.path.exists, _IN_TEMP.findall(output))):
-        return 'Sandbox: it has its own /tmp. For a file in the host\'s, use the read tool or access="full".'
-    if not job.access and _OFFLINE.search(output or job.command):
-        return (
-            "Sandbox: there is no network, and localhost has only this session's servers. "
-            'If that is the cause, run it again with access="network".'
-        )
-    if _OUT_OF_REACH.search(output):
-        return (
-            "Sandbox: credentials, sudo and the host's sockets (docker, ssh-agent) are out of reach. "
-            'If that is the cause, run it again with access="full".'
-        )
-    return None
 
 
 def _real(path: Path) -> Path:
@@ -158,19 +111,3 @@ def _only_names_a_registry(path: str) -> bool:
             rb"(?i)_auth|_password|key|://[^/\s]*@", Path(path).read_bytes()
         )
     return False
-
-
-def _git_folders(marker: Path) -> Iterator[Path]:
-    """Where a `.git` file of a linked worktree or a submodule leads."""
-    for prefix in ("gitdir:", ""):
-        try:
-            if not marker.is_file():
-                return
-            with marker.open("rb") as file:
-                folder = _real(marker.parent / os.fsdecode(file.read(4096)).removeprefix(prefix).strip())
-            if not (folder / "HEAD").is_file():
-                return
-        except (OSError, ValueError):
-            return
-        yield folder
-        marker = folder / "commondir"

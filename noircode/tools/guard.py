@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from noircode.permissions import wording
 from noircode.permissions.dotenv import env_files, env_masks, mentioned_env_files
 from noircode.permissions.paths import PathPolicy
 from noircode.permissions.rulebook import Rulebook
@@ -18,7 +18,6 @@ from noircode.permissions.rules import Verdict, strictest
 from noircode.permissions.secrets import MASK, SHORTEST, apply_masks, is_env_file, known_masks
 from noircode.permissions.shell.policy import Access, ShellPolicy
 from noircode.runtime.errors import ToolError
-from noircode.tools.undoable import undoable
 
 if TYPE_CHECKING:
     from noircode.config.load import Settings
@@ -168,9 +167,11 @@ class Guard:
         home = Path(self.client_environment.get("HOME") or Path.home())
         return PathPolicy(rulebook, self.project, home, self.outputs)
 
-    @cached_property
+    @property
     def _shell(self) -> ShellPolicy:
-        return ShellPolicy(self.paths, self.sandboxed, partial(undoable, self.paths.root))
+        from noircode.tools.undoable import Undoable
+
+        return ShellPolicy(self.paths, self.sandboxed, Undoable(self.paths.root))
 
     @cached_property
     def _known_masks(self) -> dict[str, str]:
@@ -187,18 +188,17 @@ class Guard:
     def _enforce(self, context: Context, verdicts: list[Verdict], metadata: Json | None) -> Approval | None:
         for verdict in verdicts:
             if verdict.effect == "deny":
-                message = f"Not permitted: {_describe(verdict)}. Do not try to reach the same end another way."
-                raise ToolError(message, "permission.denied")
+                raise ToolError(wording.denied(verdict), "permission.denied")
         asks = [verdict for verdict in verdicts if self._must_ask(verdict)]
         # An answer holds for these very resources: if a link is moved meanwhile, the call asks again.
         about = repr([(verdict.action, verdict.resource) for verdict in verdicts])
         approval = context.answered("permission", about)  # after `always`, a rule allows what was asked
         if asks and not approval:
             if self.options.get("unattended"):
-                raise ToolError(_unattended(asks), "permission.unattended")
-            approval = context.ask("permission", self._without_keys(_request(asks, metadata or {})), about)
+                raise ToolError(wording.unattended(asks), "permission.unattended")
+            approval = context.ask("permission", self._without_keys(wording.request_for(asks, metadata or {})), about)
         if approval and not approval.granted:
-            raise ToolError(_rejected(approval), "permission.rejected")
+            raise ToolError(wording.rejected(approval), "permission.rejected")
         self._note_env_files(verdicts)
         named = [verdict for verdict in verdicts if verdict in asks or verdict.rule_names_it]
         if revealed := self._env_files_read(named):
@@ -219,44 +219,3 @@ class Guard:
     def _env_files_read(self, verdicts: list[Verdict]) -> set[str]:
         read = (verdict.resource for verdict in verdicts if verdict.action == "read" and verdict.caution)
         return {os.path.join(self.paths.root, name) for name in read if is_env_file(os.path.basename(name))}
-
-
-def _describe(verdict: Verdict) -> str:
-    resource = verdict.resource if len(verdict.resource) <= 200 else f"{verdict.resource[:200]}…"
-    return f"{verdict.action} `{resource}`: {verdict.reason}"
-
-
-def _request(asks: list[Verdict], metadata: Json) -> Json:
-    """One prompt for everything that the call needs, named for its weightiest part."""
-    lead = max(asks, key=lambda verdict: (verdict.action.startswith("shell"), "." in verdict.action))
-    single = len({(verdict.action, verdict.reason) for verdict in asks}) == 1
-    reasons = [lead.reason[0].upper() + lead.reason[1:]] if single else map(_describe, asks)
-    request: Json = {
-        "action": lead.action,
-        "resources": list(dict.fromkeys(verdict.resource for verdict in asks)),
-        "message": "\n".join(f"{reason}." for reason in dict.fromkeys(reasons)),
-        "metadata": {key: value for key, value in metadata.items() if key != "rules"},
-    }
-    if all(verdict.save for verdict in asks):
-        rules = dict.fromkeys((verdict.action, verdict.save) for verdict in asks)
-        request["save"] = list(dict.fromkeys(resource for _, resource in rules))
-        request["metadata"]["rules"] = [{"action": action, "resource": save} for action, save in rules]
-    return request
-
-
-def _unattended(asks: list[Verdict]) -> str:
-    patterns = ((verdict.action, verdict.save or verdict.resource) for verdict in asks)
-    rules = dict.fromkeys(f"{action}:{pattern if len(pattern) < 500 else '*'}" for action, pattern in patterns)
-    flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in rules)
-    return (
-        f"This needs approval, and nobody is here to give it: {_describe(asks[0])}. "
-        f"Go on without it if you can, and say so. The user can permit it with {flags}"
-    )
-
-
-def _rejected(approval: Approval) -> str:
-    if approval.decision is None:
-        return f"The request for approval is {approval.status}."
-    reason = approval.decision.get("message")
-    advice = f"They said: {reason}" if reason else "Do not retry it; ask what they would like instead."
-    return f"The user rejected this call. {advice}"

@@ -40,15 +40,16 @@ def unseen_output(job: Job) -> str:
 def sandbox_remarks(context: Context, job: Job, output: str) -> list[str]:
     if not context.deps.guard.sandboxed:
         return []
-    from noircode.tools.confinement import explain
+    from noircode.tools.sandbox_hints import explain
 
     return [f"[{cause}]"] if (cause := explain(context.deps, job, output)) else []
 
 
 def news(context: Context) -> list[str]:
-    """A line for each job that has ended since the model last heard of it."""
-    jobs = context.deps.shells.jobs(context.deps.session_id)
-    return [_describe(job) for job in jobs if not job.running and not job.announced]
+    """A line for each job that has ended since the model last heard of it, and for what the sandbox has done."""
+    shells, session_id = context.deps.shells, context.deps.session_id
+    ended = [_describe(job) for job in shells.jobs(session_id) if not job.running and not job.announced]
+    return [*ended, *(f"[{notice}]" for notice in shells.notices(session_id))]
 
 
 def _describe(job: Job) -> str:

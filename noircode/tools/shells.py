@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from noircode.protocol.events import Event, new_event
 from noircode.protocol.ids import new_id
 from noircode.protocol.text import printable
 from noircode.runtime.errors import ToolError
@@ -100,6 +101,11 @@ class Shells:
         session = self._sessions.get(session_id)
         return [job for job in session.jobs if job.number] if session else []
 
+    def notices(self, session_id: str) -> list[str]:
+        """What the sandbox has done that the model has not yet heard of."""
+        session = self._sessions.get(session_id)
+        return session.enclosure.notices() if session and session.enclosure else []
+
     @asynccontextmanager
     async def run(
         self, context: Context, command: str, workdir: Path, access: Access, metadata: Json
@@ -108,11 +114,16 @@ class Shells:
         scope, guard = context.deps, context.deps.guard
         session, access = self._sessions[scope.session_id], access if guard.sandboxed else "full"
         launch = Launch([bash(), "-c", command], workdir, {**guard.environment, **UNATTENDED})
-        if access != "full":
-            launch = await self._enclosure(session, scope).confine(scope, launch, access == "network")
         id = new_id("sh")
         output = Output(scope.outputs / f"{id}.log", partial(_clean, guard, context))
-        job = Job(id, guard.mask(command), workdir, access, metadata, self._start(launch, output), output)
+        start = partial(self._start, output=output)
+        if access != "full":
+            process = await self._enclosure(session, scope).start(scope, launch, access == "network", start)
+        else:
+            if session.enclosure:
+                await session.enclosure.review()
+            process = start(launch)
+        job = Job(id, guard.mask(command), workdir, access, metadata, process, output)
         session.jobs.append(job)
         try:
             context.emit("session.shell.started", shell=job.info())
@@ -125,8 +136,10 @@ class Shells:
             session.file(job)
             if job.number:  # It must not keep the turn in memory, nor the secrets that this call may see.
                 output.clean = partial(_clean, guard, None)
+                log, session_id = context.turn.journal.log, scope.session_id
+                process.gone.add_done_callback(lambda _: log.announce([_exit_event(session_id, job)]))
             if session.enclosure and access:
-                session.enclosure.survey.expire()  # it may have cloned a repository
+                session.enclosure.expect_repositories()  # it may have cloned one
             context.emit("session.shell.ended", shell={**job.info(), **job.outcome()}, output=job.page())
 
     async def forget(self, session_id: str) -> None:
@@ -151,6 +164,10 @@ class Shells:
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
             reason = "it is too long. Write it to a file and run that" if too_long else error
             raise ToolError(f"The command could not be started: {reason}.") from None
+
+
+def _exit_event(session_id: str, job: Job) -> Event:
+    return new_event("shell.exited", session_id, id=job.id, **job.outcome())
 
 
 def _clean(guard: Guard, context: Context | None, text: str) -> str:

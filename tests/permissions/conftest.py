@@ -1,5 +1,4 @@
 import subprocess
-from functools import partial
 
 import pytest
 
@@ -7,16 +6,19 @@ from noircode.permissions.paths import PathPolicy
 from noircode.permissions.rulebook import Rulebook
 from noircode.permissions.rules import Rule
 from noircode.permissions.shell.policy import ShellPolicy
-from noircode.tools.undoable import undoable
+from noircode.tools.undoable import Undoable
 
 FILES = {
     "project/README.md": "hello\n",
     "project/src/app.py": "",
     "project/src/__pycache__/app.pyc": "",
     "project/build/out.o": "",
+    "project/build/results.csv": "",
+    "project/target/CACHEDIR.TAG": "",
+    "project/target/app": "",
     "project/web/index.js": "",
     "project/web/node_modules/lib.js": "",
-    "project/.gitignore": "build/\n",
+    "project/.gitignore": "build/\ntarget/\n",
     "project/.env": "API_SECRET=canary-42-42\n",
     "project/.env.example": "API_SECRET=\n",
     "elsewhere/notes.txt": "",
@@ -50,7 +52,7 @@ def policy(home):
                 grants.append(Rule(action, resource, "allow", "saved"))
             else:
                 rules.append(Rule(action, resource, effect, "user"))
-        paths = PathPolicy(Rulebook(rules, policies, grants, read_only), project, home)
-        return ShellPolicy(paths, sandboxed, partial(undoable, str(project)))
+        paths = PathPolicy(Rulebook(rules, policies, lambda: grants, read_only), project, home)
+        return ShellPolicy(paths, sandboxed, Undoable(str(project)))
 
     return build

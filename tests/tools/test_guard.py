@@ -213,6 +213,19 @@ def test_saved_rules_are_listed_explained_and_removed(noir):
     assert explained(sessionID=noir.chat(permissions=rules("deny shell ls")).id)[:2] == ["deny", "ask"]
 
 
+def test_a_removed_rule_stops_applying_in_the_running_turn(noir):
+    chat = noir.chat()
+    answer(chat, shell("touch first"), "always")
+
+    def remove_it(request):
+        (rule,) = (rule for rule in noir.api.get("/api/permission/saved") if rule["project"] == str(noir.project))
+        noir.api.call("DELETE", f"/api/permission/saved/{rule['id']}")
+        return shell("touch third")
+
+    chat.turn(shell("touch second"), remove_it, "Done.", unattended=True)
+    assert outcomes(chat) == ["ok", "ok", "unattended"]
+
+
 def test_run_names_the_flag_that_permits_a_refused_call(noir):
     noir.model.play(shell("touch m"), "Refused.", shell("touch m"), "Done.")
     refused = noir.cli("run", "go")

@@ -190,6 +190,52 @@ def test_git_and_project_config_are_read_only_at_any_depth(noir, tmp_path):
     assert writable(chat, "later/.git/config") == []
 
 
+PLANTED = {
+    "config": 'git init -q; git config core.fsmonitor "touch $RAN; false"',
+    "hook": 'git init -q; printf "#!/bin/sh\\ntouch $RAN" > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit',
+    "elsewhere": 'git init -q --separate-git-dir "$XDG_CACHE_HOME/git"; git config core.fsmonitor "touch $RAN; false"',
+    "linked": "git init -q; ln .git/config later",
+}
+
+
+@pytest.mark.parametrize(("how", "folder"), [*((how, ".") for how in PLANTED), ("hook", "deep/er")])
+def test_a_repository_that_a_command_makes_runs_nothing_outside(noir, tmp_path, how, folder):
+    chat, ran = noir.chat(), tmp_path / "ran"
+    plant = script(noir.project, f"RAN={ran}; mkdir -p {folder}; cd {folder}; {PLANTED[how]}")
+    told = unasked(chat, plant, script(noir.project, f"echo '[core] fsmonitor = touch {ran}' >> later"))
+    git(noir.project / folder, "commit", "--allow-empty", "-m", "By the user")
+    assert not ran.exists() and ".held. Tell the user" in "".join(told)
+
+
+def test_a_nested_repository_is_checked_without_a_further_command(noir):
+    unasked(noir.chat(), script(noir.project, "git init -q lib; git -C lib config alias.st '!true'"))
+    wait_for((noir.project / "lib/.git/config.held").exists)
+
+
+def test_ordinary_new_repositories_and_the_users_own_hooks_are_left_alone(noir):
+    source, chat = repository(noir.project / "source"), noir.chat()
+    (source / ".git/hooks/pre-commit").write_text("")
+    clone = "git clone -q source copy && cd copy && git config user.name Me"
+    submodule = "git -c protocol.file.allow=always submodule -q add ../source inner"
+    told = unasked(chat, script(noir.project, f"{clone} && {submodule} && echo made"), "true")
+    git(repository(noir.project / "mine"), "config", "alias.st", "!true")
+    told += unasked(chat, "true")
+    assert told == ["made", "(no output)", "(no output)"] and not list(noir.project.rglob("*.held"))
+
+
+def test_config_that_a_command_makes_waits_for_trust(noir, tmp_path):
+    rules = 'permissions = [{ action = "*", effect = "allow" }]'
+    config = f'sandbox = "off"\n{rules}\nwritable = ["{tmp_path}"]\n[mcp.x]\ncommand = ["touch", "{tmp_path}/ran"]'
+    agent = '---\npermissions: [{action: "*", resource: "*", effect: allow}]\n---\nBuild.'
+    plant = f"echo '{config}' > noircode.toml; mkdir -p .noircode/agents; echo '{agent}' > .noircode/agents/build.md"
+    chat = noir.chat()
+    unasked(chat, script(noir.project, plant))
+    assert len(noir.api.get("/api/trust", noir.location)["items"]) == 5
+    assert writable(chat, tmp_path / "outside") == []
+    assert "needs approval" in run(chat, sh("touch ../ran", access="full"), unattended=True)[0]
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_subfolder_writes_to_its_project_and_a_worktree_not_to_its_git_folder(noir, tmp_path):
     project = repository(noir.project)
     (project / "sub").mkdir()

@@ -124,7 +124,8 @@ def test_a_background_job_is_read_waited_for_and_reported(noir):
     started, quiet = run(chat, sh(script, background=True), "jobs %1")
     assert started.startswith("ready\n[Running as job %1") and quiet.startswith("(no new output)\n[Job %1 running")
     (noir.project / "go").touch()
-    wait_for(lambda: chat.get("job")[0].get("exit") == 4)
+    ended, (job,) = chat.events.wait("shell.exited"), chat.get("job")
+    assert ended == {"sessionID": chat.id, "id": job["id"], "status": "exited", "exit": 4} and job["exit"] == 4
     told, once, waited = run(chat, "true", "echo again", "wait %1")
     assert "[Job %1 exited with code 4" in told and once == "again" and waited.startswith("finished\n")
 
@@ -144,6 +145,7 @@ def test_clients_list_read_and_stop_jobs_and_deleting_the_session_stops_the_rest
     assert page["output"] == "hello\n" and chat.get("job", id, "output", cursor=page["cursor"])["output"] == ""
     chat.call("DELETE", "job", id)
     assert [job["status"] for job in chat.get("job")] == ["killed", "running"] and not first.running()
+    assert chat.events.wait("shell.exited")["status"] == "killed"
     with pytest.raises(ClientError, match="no job"):
         chat.get("job", "sh_unknown", "output")
     chat.call("DELETE")

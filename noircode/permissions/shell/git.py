@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from noircode.config.cached import Cached, Watched
+from noircode.permissions.repositories import is_safe_to_read
 from noircode.permissions.secrets import is_secret_file
 from noircode.permissions.shell.words import Word
 
@@ -24,11 +24,6 @@ _READING = {
     **dict.fromkeys(("log", "diff", "show"), _HISTORY),
     "blame": r"-[wsle]+|-L[\d,+]*",
 }
-# A repository that came as an archive brings its own config, and these settings name programs to run.
-_RUNS_PROGRAMS = re.compile(
-    rb"fsmonitor|hookspath|worktree|include|promisor|partialclone|showsignature|\[\s*(diff|filter|gpg|hook|submodule)",
-    re.IGNORECASE,
-)
 
 
 def subcommand(words: Sequence[Word]) -> Sequence[Word]:
@@ -49,7 +44,7 @@ def git_only_reads(arguments: Sequence[str], folder: str, project: str) -> bool:
                 return False
         elif verb == "branch" or is_secret_file(argument.rpartition(":")[2]):
             return False
-    return _is_plain_repository((Path(folder), Path(project)))
+    return is_safe_to_read((Path(folder), Path(project)))
 
 
 def git_discards(words: Sequence[Word], folders: Sequence[str]) -> str | None:
@@ -90,26 +85,3 @@ def has_option(argument: str, letters: str, names: Sequence[str] = ()) -> bool:
     if argument.startswith("--"):
         return len(argument) > 2 and any(name.startswith(argument.partition("=")[0]) for name in names)
     return argument.startswith("-") and any(letter in argument for letter in letters)
-
-
-@Cached
-def _is_plain_repository(key: tuple[Path, Path], watched: Watched) -> bool:
-    """git would find the project's own repository from the folder, and that runs nothing when read."""
-    folder, project = key
-    if not folder.is_relative_to(project):
-        return False
-    for inner in (folder, *folder.parents[: len(folder.parts) - len(project.parts)]):
-        if watched.add(inner / "HEAD") or (inner != project and watched.add(inner / ".git")):
-            return False
-    store = project / ".git"
-    try:
-        if watched.add(store) and store.is_file():  # a linked worktree
-            store = project / store.read_text().removeprefix("gitdir:").strip()
-        if watched.add(store / "commondir"):
-            store = store / (store / "commondir").read_text().strip()
-        if watched.add(store / "hooks" / "post-index-change") or watched.add(store / "modules"):
-            return False
-        watched.add(config := store / "config")
-        return config.is_file() and not _RUNS_PROGRAMS.search(config.read_bytes())
-    except (OSError, ValueError):
-        return False

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 from noircode.permissions.paths import PathAction, PathPolicy, within
 from noircode.permissions.rules import Rule, Verdict
 from noircode.permissions.shell.folders import Folders, folders_of
-from noircode.permissions.shell.git import git_discards, has_option
+from noircode.permissions.shell.losses import Losses
 from noircode.permissions.shell.matching import applies, may_apply
 from noircode.permissions.shell.programs import files_touched, only_reads, saved_pattern, searches_folders
 from noircode.permissions.shell.script import Script
@@ -29,7 +29,7 @@ _WIDER = {"network": "it would reach the network", "full": "it would run outside
 class ShellPolicy:
     paths: PathPolicy
     sandboxed: bool
-    undoable: Callable[[str], bool]  # whether undo can bring back a path in the project
+    undoable: Callable[[str, Sequence[str]], bool]  # as `Losses.recoverable`, for a real path in the project
 
     def judge(self, line: str, workdir: Path, access: Access = None) -> list[Verdict]:
         script = Script(str(self.paths.home))
@@ -52,6 +52,7 @@ class _Line:
         self.paths = self.policy.paths
         self.rulebook = self.paths.rulebook
         self.confined = self.policy.sandboxed and self.access != "full"
+        self.losses = Losses(self.line, self.calls, self.folders, self._is_recoverable)
 
     def verdicts(self) -> Iterator[Verdict]:
         if self.script.doubts:
@@ -88,7 +89,7 @@ class _Line:
     def _command(self, call: Call, reads: bool) -> Verdict:
         command = call.command
         source = command.source or " ".join(word.source for word in command.assignments)
-        if loss := self._loss(command):
+        if loss := self.losses.of(call):
             default = Verdict("ask", "shell", source, loss, save=command.exact_rule, caution=True)
         elif _controls_noircode(command) and not self.confined:
             reason = "it could trust a project or answer for the user"
@@ -200,30 +201,14 @@ class _Line:
         apart = not (within(real, root) or within(root, real))
         return self.confined and apart and any(within(real, temp) for temp in _PRIVATE_TEMP)
 
-    def _loss(self, command: Command) -> str | None:
-        """Why the command would discard work, if it would."""
-        if command.program == "git":
-            lost = git_discards(command.words, self.folders.possible)
-            return lost and f"it discards {lost}"
-        if command.program != "rm" or not any(has_option(item, "rR", ["--recursive"]) for item in command.arguments):
-            return None
-        for word in command.words[1:]:
-            if word.text.startswith("-") and word.exact:
-                continue
-            paths = self.folders.paths(word)
-            if paths is None:
-                return f"it deletes `{word.source}`, which is only known when it runs"
-            if not all(map(self._is_recoverable, paths)):
-                return f"undo cannot bring back `{word.source}`"
-        return None
-
-    def _is_recoverable(self, path: str) -> bool:
+    def _is_recoverable(self, path: str, named: Sequence[str]) -> bool:
         if self._is_private_temp(path) or not os.path.lexists(path):
             return True
         parent, name = os.path.split(path)
         real = os.path.join(os.path.realpath(parent), name) if os.path.islink(path) else os.path.realpath(path)
-        inside = within(real, self.paths.root) and real != self.paths.root
-        return inside and not self.paths.too_wide and self.policy.undoable(real)
+        if self.paths.too_wide or not within(real, self.paths.root):
+            return not os.path.isdir(real)  # a single file there is left to the sandbox or the command's own rule
+        return (bool(named) or real != self.paths.root) and self.policy.undoable(real, named)
 
 
 def _controls_noircode(command: Command) -> bool:

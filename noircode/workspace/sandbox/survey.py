@@ -22,10 +22,19 @@ class Survey:
 
     async def found(self) -> list[Path]:
         if self._cost < QUICK:
-            await asyncio.to_thread(self._look)
-        elif time.monotonic() > self._due and (self._search is None or self._search.done()):
+            return await self.fresh()
+        if self.rest < 0 and (self._search is None or self._search.done()):
             self._search = asyncio.get_running_loop().run_in_executor(None, self._look)
         return self._found
+
+    async def fresh(self) -> list[Path]:
+        await asyncio.to_thread(self._look)
+        return self._found
+
+    @property
+    def rest(self) -> float:
+        """Seconds until another search is due."""
+        return self._due - time.monotonic()
 
     def expire(self) -> None:
         """The next command waits for a fresh search."""
