@@ -50,3 +50,9 @@ def pick_agent(agents: Mapping[str, AgentDefinition], name: str) -> AgentDefinit
     if name not in agents:
         raise Invalid(f"There is no agent {name!r}. Choose one of: {', '.join(agents)}.")
     return agents[name]
+
+
+def pick_primary(agents: Mapping[str, AgentDefinition], name: str) -> AgentDefinition:
+    if (agent := pick_agent(agents, name)).mode == "subagent":
+        raise Invalid(f"{agent.name!r} is a subagent, which only another agent can start.")
+    return agent

@@ -18,6 +18,7 @@ from noircode.agent.invocations import carry_out_commands
 from noircode.agent.lineage import ancestors_of
 from noircode.agent.repeats import check_repeats
 from noircode.agent.toolbox import Toolbox
+from noircode.agent.window import Window
 from noircode.protocol.sessions import InboxItem, Session, TurnOptions
 from noircode.runtime.assistant import Assistant, Step
 from noircode.runtime.history import in_context
@@ -44,6 +45,7 @@ class CodingAssistant(Assistant[Scope]):
         root = ancestors[0] if ancestors else turn.session
         self.recording = coder.undo.recording(root["id"], Path(root["project"]), self._location)
         self._basis: object = None  # what `deps` and `tools` were made from
+        self._window: Window | None = None
         self._result_bytes = turn.limits.tool_result_bytes
 
     @property
@@ -83,12 +85,7 @@ class CodingAssistant(Assistant[Scope]):
         providers, config = self._coder.providers, self.deps.config
         if "model" not in self._turn.session:
             self._turn.emit("session.model.selected", model=await providers.default(config, self._environment))
-        model = await providers.model(self._turn.session["model"], config, self._environment)
-        # A byte for each token of the window is about a quarter of it.
-        most = min(self._result_bytes, model.info.context)
-        if most != self._turn.limits.tool_result_bytes:
-            self._turn.set_limits(replace(self._turn.limits, tool_result_bytes=most))
-        return model
+        return await providers.model(self._turn.session["model"], config, self._environment)
 
     def compactor(self, model: Model) -> Compactor:
         return Compactor(self._turn, model, [tool.spec for tool in self.tools.values()], self.deps.config.compaction)
@@ -106,7 +103,8 @@ class CodingAssistant(Assistant[Scope]):
         if await compactor.when_full():
             self._state_instructions()
         self.recording.prepare()
-        context, window = in_context(turn.messages), compactor.window
+        context = in_context(turn.messages)
+        self._window = window = compactor.window
         return Step(model, context, self._agent.name, window.room_for_reply(window.used(context)))
 
     async def _check_budget(self) -> None:
@@ -126,9 +124,14 @@ class CodingAssistant(Assistant[Scope]):
         await self.compactor(await self.model()).after_overflow()
         return True
 
-    async def before_calls(self) -> None:
+    async def before_calls(self, count: int) -> None:
         await self._turn.journal.catch_up()  # to learn of a switch to `plan` while the model was writing
         await self.refresh()
+        # The results of one step must fit together, since compaction leaves them for the model to see.
+        turn, window = self._turn, self._window or self.compactor(await self.model()).window
+        most = min(self._result_bytes, window.bytes_for_results(in_context(turn.messages), count))
+        if most != turn.limits.tool_result_bytes:
+            turn.set_limits(replace(turn.limits, tool_result_bytes=most))
 
     async def invoke(self, tool: Tool[Any, Scope], input: Any, context: Context) -> ToolResult:
         async with self._recorded(tool, context):

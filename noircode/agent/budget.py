@@ -20,5 +20,5 @@ def check_budget(lineage: Sequence[Session], config: Config, options: TurnOption
         message = f"This session has spent ${spent:.2f} of its ${cap:.2f} cap. Raise it with /budget or --budget."
         raise TurnFailed(message, "limit.budget")
     if cap and unpriced:
-        message = "The spending cap cannot be kept: this model's price is unknown. Set it in the config, or /budget 0."
+        message = "The spending cap cannot be kept: this model's price is unknown. Set its `cost`, or lift the cap."
         raise TurnFailed(message, "limit.budget")

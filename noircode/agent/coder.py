@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from noircode.agent.agents import pick_primary
 from noircode.agent.assistant import CodingAssistant
-from noircode.agent.environments import Environment, Environments
+from noircode.agent.environments import Environment, Environments, belongs_to_one_client
 from noircode.agent.errors import Invalid
 from noircode.agent.extensions import Extensions, Setup
 from noircode.agent.lineage import ancestors_of
@@ -17,6 +18,7 @@ from noircode.agent.user_shell import run_user_shell
 from noircode.config.schema import Config
 from noircode.config.section import ConfigError
 from noircode.protocol.ids import now_ms
+from noircode.protocol.models import parse_model
 from noircode.protocol.sessions import Session, TurnOptions
 from noircode.providers.registry import Providers
 from noircode.runtime.errors import Interrupted, Parked, Reported, TurnFailed
@@ -32,6 +34,7 @@ from noircode.tools.shells import Shells
 
 logger = logging.getLogger(__name__)
 STALE_MS = 10 * 60_000  # Work cut off for longer than this does not resume by itself.
+RECONNECT_MS = 5_000
 seen_secrets: dict[str, str] = {}  # the label of each, for the log to mask
 
 
@@ -66,6 +69,7 @@ class Coder:
         ancestors = await ancestors_of(turn.store, turn.session)
         environment = self._environment(turn, ancestors[0] if ancestors else turn.session)
         setup = await self.extensions.setup(location)
+        await self._select(turn, setup, environment)
         turn.set_limits(_limits(turn.limits, setup.settings.config, turn.item.get("options", {})))
         assistant = CodingAssistant(self, turn, ancestors, environment, setup)
         try:
@@ -84,6 +88,19 @@ class Coder:
             return None
         return await run_loop(turn, assistant)
 
+    async def _select(self, turn: Turn, setup: Setup, environment: Environment) -> None:
+        """A prompt that waited behind another turn switches agent and model only now."""
+        options = turn.item.get("options", {})
+        if "selected" in turn.progress or not options.keys() & {"agent", "model"}:
+            return
+        agent = pick_primary(setup.agents, options["agent"]) if "agent" in options else None
+        if model := options.get("model") or (parse_model(agent.model) if agent and agent.model else None):
+            await self.providers.model(model, setup.settings.config, environment)
+            turn.emit("session.model.selected", model=model)
+        if agent:
+            turn.emit("session.agent.selected", agent=agent.name, previous=turn.session["agent"])
+        turn.progress["selected"] = True
+
     def _environment(self, turn: Turn, root: Session) -> Environment:
         """After a restart, a turn that had its client's environment waits for it."""
         environment = self.environments.of(turn.item, root["id"])
@@ -95,7 +112,7 @@ class Coder:
             turn.progress["paused"] = now_ms()
             notice = "The server restarted. Open this session in a terminal to go on."
             turn.emit("session.metadata.updated", metadata={"paused": notice})
-        left = turn.progress["paused"] + STALE_MS - now_ms()
+        left = turn.progress["paused"] + (RECONNECT_MS if belongs_to_one_client(turn.item) else STALE_MS) - now_ms()
         if left > 0:
             raise Parked(left)
         raise Interrupted("inactivity")

@@ -10,6 +10,7 @@ from noircode.agent.summaries import Summariser, digest
 from noircode.agent.window import BYTES_PER_TOKEN, Window, message_tokens
 from noircode.config.schema import CompactionSettings
 from noircode.protocol.messages import Message
+from noircode.protocol.transcript import calls_of
 from noircode.runtime.errors import TurnFailed
 from noircode.runtime.history import forget_compacted, in_context
 from noircode.runtime.loop import RESTARTED
@@ -36,7 +37,7 @@ class Compactor:
         if not self._settings.auto or not (forced or (used > self.window.trigger and "put_off" not in progress)):
             return False
         start = self._recent_start(self._recent_tokens)
-        if not self._worth_it(start):
+        if not (self._worth_it(start) or (forced and any(map(_is_history, self._context[:start])))):
             return False
         try:
             await self._compact("auto", start, forced=forced)
@@ -49,7 +50,7 @@ class Compactor:
         return True
 
     async def after_overflow(self) -> None:
-        """A second overflow in a row keeps nothing; a third ends the turn."""
+        """A second overflow in a row keeps only what the model has yet to see; a third ends the turn."""
         progress = self._turn.progress
         step, times = progress.get("overflowed", (None, 0))
         times = times + 1 if step == progress.get("steps", 0) else 1
@@ -58,7 +59,7 @@ class Compactor:
             raise TurnFailed("The model's window is full. Use /compact, or start a new session.", "limit.context")
         start = self._recent_start(self._recent_tokens if times == 1 else 0)
         if not self._worth_it(start):
-            start = len(self._context)
+            start = self._recent_start(0)
         if times > 2 or not any(map(_is_history, self._context[:start])):
             raise TurnFailed(self._why_it_cannot_fit(), "limit.context")
         await self._compact("auto", start, forced=True)
@@ -82,18 +83,23 @@ class Compactor:
 
     def _recent_start(self, tokens: int) -> int:
         """Where the messages that stay word for word begin. A step and its results are one message."""
-        start, most = len(self._context), self._turn.limits.history_messages // 2
-        for message in reversed(self._context[-most:] if most else []):
+        start, unseen = len(self._context), self._unseen_start()
+        earliest = start - self._turn.limits.history_messages // 2
+        for message in reversed(self._context):
             tokens -= 0 if message["type"] == "system" else message_tokens(message)
-            if message["type"] == "compaction" or (tokens < 0 and not self._is_unseen_prompt(start - 1)):
+            if message["type"] == "compaction" or (start <= unseen and (tokens < 0 or start <= earliest)):
                 break
             start -= 1
         return start
 
-    def _is_unseen_prompt(self, index: int) -> bool:
-        """A prompt that no step has answered stays whole, attachments and all."""
-        later = self._context[index:]
-        return all(m["type"] in ("user", "system") or (m["type"] == "assistant" and "error" in m) for m in later)
+    def _unseen_start(self) -> int:
+        """Where the prompts and results begin that the model has yet to see. They always stay."""
+        for index, message in reversed(list(enumerate(self._context))):
+            if message["type"] in ("idle", "compaction"):
+                return index + 1
+            if message["type"] == "assistant" and "error" not in message:
+                return index if calls_of(message) else index + 1
+        return 0
 
     def _worth_it(self, start: int) -> bool:
         """Compacting only the last summary and a step or two would gain nothing, again and again."""
@@ -142,7 +148,7 @@ class Compactor:
         if fixed > self.window.usable // 2:
             cause, remedy = f"the instructions and tools take about {fixed:,}", "Shorten AGENTS.md"
         else:
-            cause, remedy = "the prompt and its attachments are too large", "Send less at once"
+            cause, remedy = "the latest prompt or step is too large for it", "Send less at once"
         return (
             f"Compaction cannot make room: the model's window is {window:,} tokens and {cause}. "
             f"{remedy}, or use a model with a larger window."

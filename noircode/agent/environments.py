@@ -1,5 +1,6 @@
 """The environments of clients. They hold secrets, so they live in memory alone."""
 
+import hashlib
 import os
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -8,6 +9,18 @@ from noircode.protocol.sessions import InboxItem
 
 Environment = Mapping[str, str]
 REMEMBERED = 256
+_PASSING = ("_", "PWD", "OLDPWD", "SHLVL", "LC_CTYPE")
+
+
+def fingerprint(environment: Environment) -> str:
+    """Tells whether two environments are the same, and nothing of what they hold."""
+    lasting = sorted(entry for entry in environment.items() if entry[0] not in _PASSING)
+    return hashlib.sha256(ascii(lasting).encode()).hexdigest()[:16]
+
+
+def belongs_to_one_client(item: InboxItem) -> bool:
+    """An unattended prompt, such as one from `run`, must not outlive its sender."""
+    return item.get("options", {}).get("unattended", False)
 
 
 class Environments:
@@ -28,7 +41,10 @@ class Environments:
         return self._known.get(os.fspath(directory), os.environ)
 
     def of(self, item: InboxItem, root_session: str) -> Environment | None:
-        """None when the prompt came with one that no client has sent again since a restart."""
-        if not item.get("hadEnvironment"):
+        """None when the prompt came with one that the server has not been sent again since a restart."""
+        if "environment" not in item:
             return os.environ
-        return self._known.get(item["id"], self._known.get(root_session))
+        own = self._known.get(item["id"], self._known.get(item["payload"].get("metadata", {}).get("rootItem", "")))
+        if own is not None or belongs_to_one_client(item):
+            return own
+        return os.environ if fingerprint(os.environ) == item["environment"] else self._known.get(root_session)

@@ -5,14 +5,14 @@ from itertools import takewhile
 from noircode.protocol.messages import AssistantMessage, ToolBlock
 from noircode.protocol.transcript import calls_of
 from noircode.runtime.errors import TurnFailed
+from noircode.runtime.loop import steps_since_prompt
 from noircode.runtime.turn import Turn
 
 WARN_AT, STOP_AT = 3, 6
 
 
 def check_repeats(turn: Turn) -> None:
-    since_prompt = takewhile(lambda message: message["type"] != "user", reversed(turn.messages))
-    failures = (_failures(m) for m in since_prompt if m["type"] == "assistant" and "error" not in m)
+    failures = map(_failures, steps_since_prompt(turn))
     latest = next(failures, None)
     if not latest:
         return

@@ -7,9 +7,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from noircode.agent.agents import pick_agent
+from noircode.agent.agents import pick_agent, pick_primary
 from noircode.agent.coder import Coder
-from noircode.agent.environments import Environment
+from noircode.agent.environments import Environment, fingerprint
 from noircode.agent.errors import Conflict, Invalid, NotFound
 from noircode.agent.recovery import PRIVATE, adopt_orphans
 from noircode.agent.transfer import finished
@@ -77,9 +77,7 @@ class Sessions:
         """Creating an `id` again returns that session. `messages` seeds a fork or an import."""
         setup, environment = await self.coder.extensions.setup(directory), self.coder.environments.at(directory)
         config, project = setup.settings.config, project_root(directory)
-        chosen = pick_agent(setup.agents, agent or config.agent)
-        if chosen.mode == "subagent" and not parent:
-            raise Invalid(f"{chosen.name!r} is a subagent, which only another agent can start.")
+        chosen = (pick_agent if parent else pick_primary)(setup.agents, agent or config.agent)
         if model := model or (parse_model(chosen.model) if chosen.model else None):
             await self.coder.providers.model(model, config, environment)
         else:
@@ -124,8 +122,9 @@ class Sessions:
             "delivery": delivery,
             "time": {"created": now_ms()},
             "options": options or {},
-            "hadEnvironment": environment is not None,
         }
+        if environment is not None:
+            item["environment"] = fingerprint(environment)
         if origin:
             item["origin"] = origin
         key = job_key(session["id"], item["id"])
@@ -136,15 +135,14 @@ class Sessions:
         if len(unfinished) > MAX_INBOX:
             raise Conflict(f"{MAX_INBOX} prompts are already waiting in this session. Take some back, or wait.")
         if environment is not None:
-            self.coder.environments.remember(environment, item["id"])
-            await self.attach(session, environment)
+            await self.attach(session, environment, item["id"])
         async with Reverts(self, session).committed():
             await self.engine.accept(item, key)
         return item
 
-    async def attach(self, session: Session, environment: Environment) -> None:
+    async def attach(self, session: Session, environment: Environment, *prompts: str) -> None:
         """Learn a client's environment, and go on with the turns that were waiting for it."""
-        self.coder.environments.remember(environment, session["id"], session["location"]["directory"])
+        self.coder.environments.remember(environment, session["id"], session["location"]["directory"], *prompts)
         if session["status"] == "running":
             for member in await self.catalog.family(session["id"]):
                 await self.store.wake_inbound(member)

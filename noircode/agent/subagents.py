@@ -41,15 +41,17 @@ class Subagents:
             **context.deps.options,
             "timeoutMs": max(1, turn.limits.run_timeout_ms - turn.worked_ms),
         }
+        options.pop("agent", None)
+        options.pop("model", None)
         self._working.add(child["id"])
         await self._sessions.submit(
             child,
             "user",
-            {"text": prompt, "metadata": {"rootPrompt": inherited.get("rootPrompt", turn.prompt_id)}},
+            {"text": prompt, "metadata": {"rootPrompt": turn.prompt_id, "rootItem": turn.item["id"], **inherited}},
             id=f"msg_{key}",
             options=options,
             origin={**turn.item["origin"], "requestsOnly": True} if "origin" in turn.item else None,
-            environment=context.deps.environment if turn.item.get("hadEnvironment") else None,
+            environment=context.deps.environment if "environment" in turn.item else None,
         )
         if await self._sessions.store.unfinished_inbound(child["id"]):
             raise Parked(RECHECK_MS)

@@ -70,6 +70,10 @@ class Window:
     def _is_ours(self, model_id: str) -> bool:
         return model_id == self.model.ref["id"]
 
+    def bytes_for_results(self, context: Sequence[Message], calls: int) -> int:
+        """What each result of a step may take, so that together they fill half the room at most."""
+        return max((self.trigger - self.fixed(context)) * BYTES_PER_TOKEN // 2, 1_500) // calls or 1
+
     def room_for_reply(self, used: int) -> int:
         """Some servers refuse a request whose prompt and output limit together pass the window."""
         return min(self.model.output, max(self.model.context - used * 21 // 20, self.model.context // 8, 16))

@@ -16,9 +16,15 @@ def main() -> None:
     from noircode.cli.commands import dispatch
     from noircode.client.errors import ClientError
 
-    for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="replace")
+    for name in ("stdout", "stderr"):
+        if stream := getattr(sys, name):
+            stream.reconfigure(errors="replace")
+        else:  # It was closed before we started.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        fail("The current folder no longer exists. Change to one that does.", 2)
     try:
         dispatch(sys.argv[1:])
     except ClientError as error:

@@ -1,8 +1,11 @@
 """`noircode api`"""
 
 import json
+import os
+import re
 import sys
 from http.client import HTTPException
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
@@ -28,13 +31,18 @@ def api(
         fail(f"{method!r} is not a method. Use one of: {', '.join(METHODS).lower()}.", 2)
     body = sys.stdin.buffer.read() if data == "-" else data.encode(errors="replace") if data else None
     try:
-        json.loads(body or b"{}")
+        fields = json.loads(body or b"{}")
     except ValueError as error:
         fail(f"The body is not valid JSON: {error}", 2)
     headers = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in header or [])}
     target = quote("/" + path.lstrip("/"), safe="/?&=%+[]:,", errors="replace")
+    client = Client(Path.cwd())
+    if about := re.match(r"/api/session/(ses_[\w-]+)(/(prompt|compact|shell|command)$)?", target):
+        client.share_environment(about[1])
+        if about[2] and isinstance(fields, dict):
+            body = json.dumps({"environment": dict(os.environ), **fields}).encode()
     try:
-        with send(Client().service(), method.upper(), target, body, headers) as (_, response):
+        with send(client.service(), method.upper(), target, body, headers) as (_, response):
             out, chunk = sys.stdout.buffer if response.status < 400 else sys.stderr.buffer, b"\n"
             while more := response.read1(2**20):
                 out.write(chunk := more)

@@ -25,9 +25,9 @@ class Report:
         self.session_id = self.item_id = ""
         self.outcome: str | None = None
         self.error: Failure | None = None
-        self._begun = False
+        self.begun = False
         self._answer = ""
-        self._step_text = ""
+        self._step_text = self._finish = ""  # `_finish` is that of the step that last spoke
         self._denials: list[Json] = []
         self._cost: float | None = 0.0
 
@@ -42,7 +42,7 @@ class Report:
     def take(self, event: Event) -> None:
         type, data = event["type"], event["data"]
         ours = data.get("inboxID") == self.item_id
-        self._begun |= ours and type == "session.inbox.delivered"
+        self.begun |= ours and type == "session.inbox.delivered"
         if type == "session.deleted" and data["sessionID"] == self.session_id:
             self.outcome = "interrupted"
         elif type == "session.metadata.updated" and data.get("fault"):
@@ -50,7 +50,7 @@ class Report:
         elif ours and (type in TURN_ENDINGS or type == "session.inbox.cancelled"):
             self.outcome = type.rpartition(".")[2].replace("cancelled", "interrupted")
             self.error = data.get("error")
-        if (self._begun or ours) and type != "server.connected":
+        if (self.begun or ours) and type != "server.connected":
             self.show(event)
             self._tally(event)
 
@@ -63,10 +63,11 @@ class Report:
         match event["type"]:
             case "session.text.ended":
                 self._step_text += data["text"]
-            case "session.step.streamed":
-                self._answer, self._step_text = self._answer + self._step_text, ""
-            case "session.tool.success" | "session.tool.failed":
-                self._answer = ""
+            case "session.step.started":
+                self._step_text = ""
+            case "session.step.streamed" if self._step_text.strip():
+                joint = {"length": self._answer, "stop": f"{self._answer}\n\n"}.get(self._finish, "")
+                self._answer, self._finish = joint + self._step_text, data["finish"]
             case "session.usage.recorded" if self._cost is not None:
                 self._cost = None if data["cost"] is None else self._cost + data["cost"]
 
@@ -102,23 +103,25 @@ class TextReport(Report):
         super().__init__()
         self._live: TextIO | None = next((s for s in (sys.stdout, sys.stderr) if s.isatty()), None)
         self._streamed: dict[int, int] = {}
-        self._mid_line = False
+        self._mid_line = self._aside_shown = False
 
     def show(self, event: Event) -> None:
         data = event["data"]
         root = data["sessionID"] == self.session_id
         match event["type"]:
             case "session.step.started" if root:
-                self._streamed = {}
+                if self._finish != "length":
+                    self._end_line()
+                self._streamed, self._aside_shown = {}, False
             case "session.text.delta" if root:
                 self._stream(data["ordinal"], data["delta"], whole=data.get("reset", False))
             case "session.text.ended" if root:
                 self._stream(data["ordinal"], data["text"], whole=True)
             case "session.tool.called":
-                if root and not self._live and self._step_text.strip():
+                if root and not self._live and self._step_text.strip() and not self._aside_shown:
                     self._note(self._step_text.strip())
-                    self._step_text = ""
-                self._note(f"{'' if root else '  '}· {data['name']} {call_subject(data['input'])[:200]}")
+                    self._aside_shown = True
+                self._note(f"{'' if root else '  '}· {data['name']} {call_subject(data['input'])[:200]}".rstrip())
             case "session.tool.failed":
                 self._note(f"  ! {data['error']['message'].splitlines()[0][:400]}")
             case "session.retry.scheduled":
@@ -157,3 +160,5 @@ class TextReport(Report):
             self._note("noircode: interrupted.")
         elif self.exit_code == REFUSED:
             self._note("noircode: some calls needed approval and were refused. See --auto and --allow.")
+        elif not self._answer:
+            self._note("noircode: the model finished without an answer.")

@@ -74,10 +74,12 @@ class Client:
         item: InboxItem = self.post(session_path(session_id, route), body)
         return item
 
-    def share_environment(self, session_id: str) -> None:
+    def share_environment(self, session_id: str, prompt_id: str | None = None) -> None:
         """Let a session's turns that were cut off by a restart go on."""
         if self.directory:
-            self.call("PUT", "/api/environment", {**self._environment(), "sessionID": session_id})
+            self.call(
+                "PUT", "/api/environment", {**self._environment(), "sessionID": session_id, "promptID": prompt_id}
+            )
 
     def service(self) -> Service:
         service = self._private or ensure_service()
@@ -133,7 +135,7 @@ def send(
 
 
 def checked(response: HTTPResponse) -> HTTPResponse:
-    if response.status < 400:
+    if response.status < 300:
         return response
     try:
         error = json.loads(response.read())

@@ -35,6 +35,7 @@ class Feed:
         on_drop: Callable[[], None] = lambda: None,
     ) -> None:
         self._client, self._session_id, self._after, self._on_drop = client, session_id, after, on_drop
+        self._owner = owner
         self._target = with_query("/api/event", {"sessionID": session_id, "owner": owner})
         self._socket: socket.socket | None = None
         self._closed = False
@@ -62,7 +63,7 @@ class Feed:
 
     def _connection(self) -> Iterator[list[Event]]:
         if self._session_id and self._after:
-            self._client.share_environment(self._session_id)
+            self._client.share_environment(self._session_id, self._owner)
         headers = {"Last-Event-ID": self._after} if self._after else {}
         with send(self._client.service(), "GET", self._target, None, headers) as (connection, response):
             self._socket, decoder = connection.sock, SseDecoder()

@@ -24,7 +24,7 @@ class Choice(NamedTuple):
     auto: bool = False
 
 
-def _selections(choice: Choice) -> Json:
+def selections(choice: Choice) -> Json:
     try:
         chosen = {"agent": choice.agent, "model": choice.model and parse_model(choice.model)}
     except ValueError as error:
@@ -33,7 +33,7 @@ def _selections(choice: Choice) -> Json:
 
 
 def create_session(client: Client, choice: Choice) -> Session:
-    body = {"id": new_id("ses"), "location": {"directory": str(client.directory)}, **_selections(choice)}
+    body = {"id": new_id("ses"), "location": {"directory": str(client.directory)}, **selections(choice)}
     session: Session = client.post("/api/session", body)
     return session
 
@@ -41,12 +41,14 @@ def create_session(client: Client, choice: Choice) -> Session:
 def existing_session(client: Client, choice: Choice) -> Session | None:
     """The one named by `--session` or `--continue`, switched to the chosen agent and model."""
     sessions: list[Session] = []
+    if choice.session == "":
+        raise ClientError("The session id is empty. `noircode session list` shows the ids.")
     if choice.session:
         sessions = [client.get(session_path(choice.session))]
     elif choice.resume:
         sessions = client.get("/api/session", {"directory": client.directory, "parentID": "null", "limit": 1})
     for session in sessions:
-        for key, value in _selections(choice).items():
+        for key, value in selections(choice).items():
             client.post(session_path(session["id"], key), {key: value})
             session = client.get(session_path(session["id"]))
         return session

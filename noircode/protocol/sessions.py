@@ -64,6 +64,8 @@ class TurnOptions(TypedDict, total=False):
     maxSteps: int
     timeoutMs: int
     budget: float  # USD
+    agent: str  # These two are selected when the turn begins, and so do stick.
+    model: ModelRef
 
 
 class InboxItem(TypedDict):
@@ -76,7 +78,7 @@ class InboxItem(TypedDict):
     delivery: Delivery
     time: Json
     options: NotRequired[TurnOptions]
-    hadEnvironment: NotRequired[bool]
+    environment: NotRequired[str]  # a fingerprint of the one that it came with
     origin: NotRequired[Json]  # the channel event that it came from, which gets the answer
 
 

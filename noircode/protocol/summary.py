@@ -56,7 +56,8 @@ def blank_session(session_id: str, created: int) -> Session:
 
 def update_session(session: Session, event: Event) -> None:
     data = event["data"]
-    session["time"]["updated"] = event["created"]
+    if event["type"] != "session.renamed" and data.get("source") != "title":  # A late title is not new work.
+        session["time"]["updated"] = event["created"]
     match event["type"]:
         case "session.created":
             record: Any = session

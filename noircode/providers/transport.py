@@ -7,7 +7,7 @@ them, and all that one network read brought is handed on as one piece.
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable
-from typing import cast
+from typing import Any, cast
 
 import httptools
 import httpx
@@ -155,14 +155,17 @@ class DirectTransport(httpx.AsyncBaseTransport):
 
     async def _connect(self, url: httpx.URL) -> _Connection:
         secure = url.scheme == "https"
+        loop = asyncio.get_running_loop()
+        # uvloop, which a library user's server may run on, does not take this option.
+        racing: Any = {"happy_eyeballs_delay": 0.25} if secure and isinstance(loop, asyncio.BaseEventLoop) else {}
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                _, connection = await asyncio.get_running_loop().create_connection(
+                _, connection = await loop.create_connection(
                     _Connection,
                     url.raw_host.decode(),
                     url.port or (443 if secure else 80),
                     ssl=(self._tls or True) if secure else None,
-                    happy_eyeballs_delay=0.25 if secure else None,
+                    **racing,
                 )
         except OSError as error:
             raise httpx.ConnectError(str(error) or "no answer") from error

@@ -29,8 +29,8 @@ class Assistant(ABC, Generic[Deps]):
     async def prepare(self) -> Step:
         """Before each model step: state instructions, make room, and choose the model."""
 
-    async def before_calls(self) -> None:
-        """Before the calls of a step are checked."""
+    async def before_calls(self, count: int) -> None:
+        """Before each batch of a step's `count` calls is checked."""
 
     async def invoke(self, tool: Tool[Any, Deps], input: Any, context: ToolContext[Deps]) -> ToolResult:
         """Run a call that has passed its checks."""

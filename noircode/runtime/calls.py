@@ -26,7 +26,7 @@ OUTCOME_UNKNOWN = (
 async def settle_calls(turn: Turn, assistant: Assistant, step: AssistantMessage) -> None:
     """Raises `Parked` when a call has to wait; those after it wait too."""
     for batch in _batches(assistant, [call for call in calls_of(step) if call["state"]["status"] == "running"]):
-        await assistant.before_calls()
+        await assistant.before_calls(len(calls_of(step)))
         work = [_settle(assistant, call, ToolContext(turn, step["id"], call["id"], assistant.deps)) for call in batch]
         if len(work) == 1:
             await work[0]

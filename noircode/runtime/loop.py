@@ -1,5 +1,8 @@
 """The model loop. It reads the transcript and does the next thing, so recovery is this same loop."""
 
+from collections.abc import Iterator
+from itertools import takewhile
+
 from noircode.protocol.messages import AssistantMessage, Failure
 from noircode.protocol.transcript import calls_of, text_of
 from noircode.runtime.assistant import Assistant
@@ -27,7 +30,8 @@ async def run_loop(turn: Turn, assistant: Assistant) -> str:
         if answer := _answer(turn):
             if answer["finish"] == "content-filter":
                 raise TurnFailed("The provider's content filter stopped the reply.", "provider.content-filter")
-            return text_of(answer)
+            if not _nudge_if_silent(turn):
+                return next(filter(str.strip, map(text_of, steps_since_prompt(turn))), "")
         _check_limits(turn)
         await take_step(turn, assistant)
 
@@ -37,6 +41,22 @@ def _answer(turn: Turn) -> AssistantMessage | None:
     if last["type"] == "assistant" and "error" not in last and not calls_of(last):
         return last
     return None
+
+
+def steps_since_prompt(turn: Turn) -> Iterator[AssistantMessage]:
+    """Newest first."""
+    since_prompt = takewhile(lambda message: message["type"] != "user", reversed(turn.messages))
+    return (message for message in since_prompt if message["type"] == "assistant" and "error" not in message)
+
+
+def _nudge_if_silent(turn: Turn) -> bool:
+    """A model may have nothing to add to its calls, but one that has neither spoken nor acted is asked once more."""
+    if any(calls_of(step) or text_of(step).strip() for step in steps_since_prompt(turn)):
+        return False
+    if len(list(steps_since_prompt(turn))) > 1:
+        raise TurnFailed("The model gave an empty reply twice. Try again, or switch models.", "provider.empty")
+    turn.emit("session.synthetic", text="Your reply was empty. Answer the user, or call a tool.")
+    return True
 
 
 def _continue_if_cut_off(turn: Turn, step: AssistantMessage) -> None:

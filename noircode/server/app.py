@@ -41,5 +41,6 @@ def create_app(app: App) -> Starlette:
         middleware=[Middleware(Gate, password=app.identity.password)],
         exception_handlers=dict.fromkeys((*EXPECTED, HTTPException, Exception), explain),
     )
+    asgi.router.redirect_slashes = False
     asgi.state.app = app
     return asgi

@@ -16,10 +16,10 @@ from contextlib import contextmanager, nullcontext, suppress
 import uvicorn
 
 from noircode import __version__
-from noircode.config.paths import service_file, state_folder
+from noircode.config.paths import data_folder, service_file, state_folder
 from noircode.config.private import write_private
 from noircode.config.section import ConfigError
-from noircode.config.service import Service, lock_file, try_lock
+from noircode.config.service import SERVICE_LOCK, Service, lock_file, try_lock
 from noircode.server.app import create_app
 from noircode.server.state import App, Identity
 from noircode.store.contract import StoreError
@@ -45,7 +45,7 @@ def serve(ready: Ready, port: int | None = None, private: bool = False) -> None:
 
 @contextmanager
 def _service_lock() -> Iterator[None]:
-    with lock_file("service.lock") as descriptor:
+    with lock_file(SERVICE_LOCK) as descriptor:
         # A client that is checking on the service holds the lock for an instant.
         for _ in range(100):
             if try_lock(descriptor, fcntl.LOCK_EX):
@@ -53,11 +53,16 @@ def _service_lock() -> Iterator[None]:
             time.sleep(0.01)
         else:
             raise CannotServe("The service is already running. `noircode service stop` stops it.")
-        service_file().unlink(missing_ok=True)
+        _withdraw_record(descriptor)
         try:
             yield
         finally:
-            service_file().unlink(missing_ok=True)
+            _withdraw_record(descriptor)
+
+
+def _withdraw_record(lock: int) -> None:
+    os.truncate(lock, 0)
+    service_file().unlink(missing_ok=True)
 
 
 def _listen(port: int, or_any: bool) -> tuple[socket.socket, str]:
@@ -129,7 +134,8 @@ async def _serve(listener: socket.socket, identity: Identity, ready: Ready) -> N
     if identity.private:
         asyncio.get_running_loop().add_reader(0, _orphaned, app)
     else:
-        write_private(service_file(), json.dumps(service._asdict()))
+        write_private(service_file(), record := json.dumps(service._asdict()))
+        (data_folder() / SERVICE_LOCK).write_text(record)
         app.background.start(app.remote.run(config))
     logging.getLogger(__name__).info("Listening on %s (pid %d, version %s)", *service[:3])
     gc.freeze()

@@ -21,6 +21,7 @@ from starlette.responses import Response
 from noircode.agent.errors import Invalid
 from noircode.runtime.schema import describe_errors
 from noircode.store.driver import encode
+from noircode.workspace.text import legible
 
 T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
@@ -48,7 +49,10 @@ def folder(directory: str) -> Path:
     """A client's folder, with symlinks resolved."""
     if not (os.path.isabs(directory) and os.path.isdir(directory)):
         raise Invalid(f"{directory!r} is not a folder. Give the absolute path of one.")
-    return Path(directory).resolve()
+    resolved = Path(directory).resolve()
+    if legible(str(resolved)) != str(resolved):
+        raise Invalid(f"The name of the folder {directory!r} is not valid UTF-8. Rename it.")
+    return resolved
 
 
 def validated(kind: Any, value: object) -> Any:

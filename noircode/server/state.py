@@ -75,6 +75,16 @@ class App:
             self.coder.secrets |= await open_channels(self._config, self.sessions, self._channels)
         seen_secrets.update((secret, label) for label, secret in self.coder.secrets.items())
         self.engine.start()
+        if self.identity.private:
+            self.background.start(self._heed_interrupts())
+
+    async def _heed_interrupts(self) -> None:
+        """The service can only mark a private server's job as interrupted, not reach into this process."""
+        while True:
+            await asyncio.sleep(0.5)
+            for job in await self.catalog.unfinished_jobs():
+                if job.interrupted and job.queue == self.engine.options.queue:
+                    await self.engine.interrupt(job.conversation, job.interrupted)
 
     async def close(self) -> None:
         """The service's turns carry on at its next start; a private server's end with it."""

@@ -136,3 +136,17 @@ def test_an_output_limit_as_large_as_the_window_still_leaves_room(noir):
     chat.turn()
     chat.turn()
     assert (strict.refused, noir.model.asides) == (0, [])
+
+
+@pytest.mark.parametrize(("window", "reads"), [(32_768, 3), (8192, 3), (4096, 1)])
+def test_results_are_never_compacted_before_the_model_has_seen_them(noir, window, reads):
+    noir.configure(context=window)
+    (noir.project / "big.txt").write_text("a line of a large file\n" * 20_000)
+    steps = iter([*([Call("read", path="big.txt", offset=step + 1)] * reads for step in range(5)), "Done."])
+    strict = Strict(noir.model, window, lambda request: next(steps))
+    noir.chat().turn()
+    assert strict.refused == 0
+    for request in noir.model.requests[1:]:
+        results = [message["content"] for message in request["messages"] if message["role"] == "tool"]
+        assert len(results) >= reads
+        assert "a line of a large file" in results[-1]

@@ -198,3 +198,9 @@ def test_a_deleted_project_fails_the_turn_plainly(noir):
     noir.project.rmdir()
     assert "is gone" in chat.turn(outcome="failed")["error"]["message"]
     wait_for(lambda: chat.get()["status"] == "idle")
+
+
+def test_a_model_that_says_and_does_nothing_is_asked_once_more(noir):
+    chat = noir.chat()
+    chat.turn(Say("", reasoning="Only a thought."), "An answer.")
+    assert chat.turn("", " ", outcome="failed")["error"]["type"] == "provider.empty"

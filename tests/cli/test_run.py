@@ -126,3 +126,39 @@ def test_run_imports_nothing_heavy(noir):
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"pydantic", "httpx", "textual", "rich", "asyncio", "starlette", "sqlite3"}
+
+
+def test_flags_of_a_waiting_run_leave_the_running_turn_alone(noir):
+    chat, gate = noir.chat(agent="plan"), threading.Event()
+    noir.model.play(Say(["a", gate], calls=[Call("write", path="early.txt", content="x")]), "Planned.")
+    noir.model.play(Say("Writing.", calls=[Call("write", path="late.txt", content="x")]), "")
+    chat.prompt()
+    chat.events.wait("session.text.delta")
+    assert "time limit" in noir.cli("run", "-s", chat.id, "--timeout", "0.2", "too slow").stderr
+    run = noir.spawn("run", "-s", chat.id, "--agent", "build", "go")
+    chat.events.wait("session.inbox.enqueued", 3)
+    gate.set()
+    assert run.communicate(timeout=60)[0] == "Writing.\n"
+    assert [path.name for path in noir.project.iterdir()] == ["late.txt"]
+
+
+def test_run_does_not_queue_behind_a_request_for_approval(noir):
+    chat = noir.chat()
+    noir.model.play(Call("shell", command="touch x"))
+    chat.prompt()
+    chat.asked()
+    assert "waiting for an answer" in noir.cli("run", "-s", chat.id, "go").stderr
+
+
+def test_continue_ignores_a_title_that_came_late(noir):
+    older, newer = noir.chat(), noir.chat()
+    older.call("PATCH", body={"title": "Late"})
+    noir.cli("run", "-c", "go")
+    assert newer.messages("user")
+
+
+def test_a_custom_command_is_expanded(noir):
+    (noir.project / ".noircode/commands").mkdir(parents=True)
+    (noir.project / ".noircode/commands/fix.md").write_text("Fix ticket $ARGUMENTS now.")
+    noir.cli("run", "/fix 42")
+    assert last_prompt(noir) == "Fix ticket 42 now."

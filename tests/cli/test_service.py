@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 import threading
 from subprocess import run
@@ -54,3 +55,17 @@ def test_api_calls_the_server_and_streams_events(noir):
     assert noir.cli("session", "delete", session["id"]).returncode == 0
     missing = noir.cli("api", "get", f"/api/session/{session['id']}")
     assert (missing.returncode, json.loads(missing.stderr)["_tag"]) == (1, "NotFoundError")
+
+
+def test_api_runs_work_with_the_callers_environment(noir):
+    chat = noir.chat()
+    noir.cli("api", "post", f"/api/session/{chat.id}/shell", "-d", '{"command": "echo $C"}', env={"C": "blue"})
+    assert chat.events.wait("session.shell.ended")["output"]["output"].strip() == "blue"
+
+
+def test_the_server_is_still_found_when_its_state_folder_is_cleared(own_noir):
+    own_noir.home.start()
+    shutil.rmtree(own_noir.home.state)
+    assert own_noir.cli("run", "go").returncode == 0
+    assert own_noir.cli("service", "stop").stdout == "Stopped.\n"
+    wait_for(lambda: not own_noir.home.running())

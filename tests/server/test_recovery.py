@@ -1,6 +1,7 @@
 """`kill -9` at the worst moments."""
 
 import resource
+import signal
 import sqlite3
 import threading
 from contextlib import closing
@@ -130,3 +131,18 @@ def test_a_full_disk_is_reported_and_the_turn_goes_on_once_there_is_room(own_noi
     assert not (own_noir.project / "made.txt").exists()
     restarted(own_noir, chat)
     assert chat.wait(prompt)["type"] == "session.execution.succeeded"
+
+
+def test_the_turn_of_a_dead_run_is_not_taken_up_by_another_client(own_noir):
+    own_noir.home.start()
+    own_noir.model.play(Say(["a", threading.Event()]))
+    run = own_noir.spawn("run", "--auto", "go")
+    wait_for(lambda: own_noir.model.requests)
+    run.send_signal(signal.SIGSTOP)
+    own_noir.home.kill()
+    run.kill()
+    own_noir.home.start()
+    chat = Chat(own_noir, own_noir.api.get("/api/session")[0]["id"])
+    own_noir.cli("api", "get", f"/api/session/{chat.id}")
+    assert chat.events.wait("session.execution.interrupted")["reason"] == "inactivity"
+    assert len(own_noir.model.requests) == 1

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated, NotRequired, cast
 
-from pydantic import Field
+from pydantic import Field, with_config
 from typing_extensions import TypedDict
 
 from noircode.agent.attachments import load_attachments
 from noircode.agent.errors import Conflict, Invalid
-from noircode.protocol.messages import Json
+from noircode.protocol.messages import Json, ModelRef
 from noircode.protocol.sessions import Delivery, InboxItem, Rule, Session, TurnOptions
-from noircode.server.fields import MessageId
+from noircode.server.fields import MessageId, Name
 from noircode.server.routing import Routes
 from noircode.server.state import App
 
@@ -24,7 +24,10 @@ class FileReference(TypedDict):
     name: NotRequired[str]
 
 
+@with_config(extra="forbid")
 class Options(TypedDict, total=False):
+    agent: Name
+    model: ModelRef
     auto: bool
     unattended: bool
     allow: list[Rule]

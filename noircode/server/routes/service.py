@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from noircode import __version__
 from noircode.agent.errors import Conflict, Invalid
 from noircode.protocol.messages import Json
+from noircode.server.fields import MessageId
 from noircode.server.routing import Routes, folder
 from noircode.server.state import App
 
@@ -49,6 +50,7 @@ class EnvironmentBody(TypedDict):
     directory: str
     variables: dict[str, str]
     sessionID: NotRequired[str]
+    promptID: NotRequired[MessageId]  # an unattended prompt that this client sent
 
 
 @routes.put("/api/environment")
@@ -56,7 +58,7 @@ async def put_environment(app: App, body: EnvironmentBody) -> None:
     """Tell the server a client's environment, which is kept in memory only. Send it again after a restart."""
     app.coder.environments.remember(body["variables"], str(folder(body["directory"])))
     if session := await app.sessions.find(body.get("sessionID", "")):
-        await app.sessions.attach(session, body["variables"])
+        await app.sessions.attach(session, body["variables"], *filter(None, [body.get("promptID")]))
 
 
 class EventQuery(TypedDict, total=False):

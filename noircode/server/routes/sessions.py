@@ -6,8 +6,7 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from noircode.agent.agents import pick_agent
-from noircode.agent.errors import Invalid
+from noircode.agent.agents import pick_primary
 from noircode.protocol.messages import ModelRef
 from noircode.protocol.models import parse_model
 from noircode.protocol.sessions import Location, Rule, Session
@@ -110,9 +109,7 @@ class AgentBody(TypedDict):
 async def select_agent(app: App, session: Session, body: AgentBody) -> None:
     """Takes effect at once, in a running turn too."""
     setup = await app.coder.extensions.setup(Path(session["location"]["directory"]))
-    agent = pick_agent(setup.agents, body["agent"])
-    if agent.mode == "subagent" and "parentID" not in session:
-        raise Invalid(f"{agent.name!r} is a subagent, which only another agent can start.")
+    agent = pick_primary(setup.agents, body["agent"])
     await app.sessions.record(session["id"], "session.agent.selected", agent=agent.name, previous=session["agent"])
     if agent.model:
         await select_model(app, session, {"model": parse_model(agent.model)})
