@@ -4,10 +4,11 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlencode, urljoin
 
 from typer import Argument
@@ -62,11 +63,31 @@ def _show(link: str, directory: Path) -> None:
             window.load_url(urljoin(link, f"/?{urlencode({'directory': chosen})}"))
 
     url = f"{link}?{urlencode({'directory': directory})}"
-    created = webview.create_window(
-        "NoirCode", url, width=1280, height=840, min_size=(390, 480), background_color="#0e0e10", text_select=True
-    )
+    created = webview.create_window("NoirCode", url, width=1280, height=840, min_size=(390, 480), text_select=True)
     assert created
     window = created
+    if _ON_LINUX:
+        window.events.before_show += _use_system_colours
+    _on_signal(window.destroy)
     menu = Menu("File", [MenuAction("Open Folder…", open_folder), MenuAction("Close", window.destroy)])
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would not run while the toolkit waits.
     webview.start(gui="qt" if _ON_LINUX else None, menu=[menu])
+
+
+def _use_system_colours(window: Any) -> None:
+    """pywebview paints Qt's menu bar white, even where the system's text is too."""
+    window.native.setPalette(type(window.native.palette())())
+
+
+def _on_signal(close: Callable[[], None]) -> None:
+    """In a thread, since Python runs no handler while the toolkit waits."""
+
+    def wait() -> None:
+        os.read(reading, 1)
+        close()
+
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    threading.Thread(target=wait, daemon=True).start()

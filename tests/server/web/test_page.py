@@ -2,7 +2,9 @@
 
 import base64
 import re
+import tempfile
 import threading
+from contextlib import closing
 
 import httpx
 import pytest
@@ -11,6 +13,7 @@ from playwright.sync_api import expect
 from noircode.testing import Call, Refuse, Say
 from tests.browser import chromium, long_session, paired_page
 from tests.harness import wait_for
+from tests.tui.driving import Terminal
 
 HOSTILE = """'"><img src=x onerror="window.pwned=1"><script>window.pwned=1</script>{{7*7}}"""
 PIXEL = base64.b64decode(
@@ -91,6 +94,23 @@ def test_pair_prompt_approve_diff_undo_and_redo(context, noir):
     assert file.read_text() == "print(1 + 1)\n"
 
 
+def test_an_edit_is_approved_on_its_diff_and_a_command_shows_its_output_as_it_runs(page, noir, chat):
+    noir.configure('permissions = [{ action = "edit", resource = "*", effect = "ask" }]')
+    lines = [f"line {number}" for number in range(30)]
+    noir.model.play(
+        Call("write", path="a.txt", content="\n".join(lines)), Call("shell", command="sh -c 'cat a.txt; sleep 60'")
+    )
+    send(page, "write")
+    expect(page.locator(".request .added code")).to_have_text(lines)
+    press(page, "Always")
+    press(page, "Show 18 more lines")
+    expect(page.locator("#messages .added code:visible")).to_have_text(lines)
+    expect(page.locator(".request h2")).to_have_text("Run this command?")
+    press(page, "Allow")
+    expect(page.locator(".preview .output")).to_contain_text("line 29")
+    assert [reply["reply"] for reply in chat.events.of("permission.replied")] == ["always", "once"]
+
+
 def test_an_undo_conflict_is_overwritten_only_when_chosen(page, noir, chat):
     chat.turn(Call("write", path="a.txt", content="theirs\n"), "Written.")
     (noir.project / "a.txt").write_text("mine\n")
@@ -168,10 +188,17 @@ def test_attachments_agent_model_todos_compact_and_delete(page, noir, chat):
     page.locator(".item", has_text="Compact").click()
     expect(page.locator(".compaction summary")).to_have_text("Conversation compacted")
     press(page, "More")
+    page.get_by_label("Title").fill("Notes")
+    press(page, "Rename")
+    expect(page.locator(".session span")).to_have_text("Notes")
+    press(page, "More")
+    page.locator(".item", has_text="Fork").click()
+    expect(page.locator("#heading h1")).to_have_text("Notes (fork)")
+    press(page, "More")
     page.locator(".item", has_text="Delete").click()
     press(page, "Delete for good")
     expect(page.locator("#heading h1")).to_have_text("New session")
-    assert noir.api.get("/api/session") == []
+    expect(page.locator(".session span")).to_have_text(["Notes"])
 
 
 def test_a_subagents_request_is_answered_in_its_parent(page, noir, chat):
@@ -260,7 +287,7 @@ def test_hostile_text_in_every_field_stays_text(context, noir):
         Call(HOSTILE, **{HOSTILE: HOSTILE}),
         Call("todo", items=[{"content": HOSTILE, "status": "pending"}]),
         Call("write", path=f"{name}.html", content=HOSTILE),
-        Call("shell", command=f"cat *.html; exit 3 # {HOSTILE} \x1b]0;hidden\x07"),
+        Call("shell", command=f"cat *.html; touch made; exit 3 # {HOSTILE} \x1b]0;hidden\x07"),
     ]
     noir.model.play(
         Say([f"{HOSTILE} {links}\n```{HOSTILE}\n{HOSTILE}\n```\n{HOSTILE}", gate], reasoning=HOSTILE, calls=calls),
@@ -321,3 +348,29 @@ def test_a_browsers_cookie_is_no_use_without_its_key_and_revoking_clears_the_pag
     expect(page.locator("#heading h1")).to_have_text("Test")
     noir.api.call("DELETE", "/api/pair/device")
     expect(page.locator("h1")).to_have_text(["This browser is not paired"])
+
+
+def test_a_terminal_and_a_browser_on_one_session_agree(page, noir, chat):
+    gate = threading.Event()
+    noir.model.play(Call("shell", command="touch made"), Say(["Made ", gate, "it."]), "Second answer.")
+    with tempfile.TemporaryDirectory() as folder, closing(Terminal(noir, f"{folder}/tmux", "-s", chat.id)) as terminal:
+        terminal.sees("scripted")
+        terminal.send("from the terminal")
+        terminal.sees("touch made", "to answer")
+        press(page, "Allow")
+        expect(page.locator(".prose")).to_have_text("Made")
+        assert "to answer" not in terminal.sees("Made")
+        gate.set()
+        expect(page.get_by_role("button", name="Send", exact=True)).to_be_visible()
+        send(page, "from the browser")
+        story = ["from the terminal", "touch made", "Made it.", "from the browser", "Second answer."]
+        expect(page.locator("article:visible")).to_contain_text(story)
+        assert re.findall("|".join(story), terminal.sees(*story)) == story
+        chat.events.wait("session.execution.succeeded", 2)
+        terminal.press("M-u")
+        terminal.sees("Undone")
+        expect(page.locator("article:visible")).to_have_count(3)
+        wait_for(lambda: "Second answer." not in terminal.screen())
+        press(page, "Redo")
+        page.locator("dialog .primary").click()
+        terminal.sees("Second answer.")

@@ -240,7 +240,7 @@ function go(url) {
     draftKey = key;
     setDraft(localStorage[key] ?? "", drafted.get(key));
   }
-  for (const id of ["heading", "messages", "waiting"]) $(id).replaceChildren();
+  for (const id of ["heading", "messages", "waiting", "choices", "actions"]) $(id).replaceChildren();
   closeDialog();
   document.body.classList.remove("menu");
   if (matchMedia("(pointer: fine)").matches) draft.focus();
@@ -250,7 +250,7 @@ function go(url) {
 // Scrolling
 
 let pinned = true;
-const atEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+const atEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 4;
 let lastTop = 0;
 
 function keepPlace() {
