@@ -1,0 +1,17 @@
+"""Have skills and the user's own commands at hand for help and the palette."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from noircode.tui.commands import on
+from noircode.tui.interface import Interface
+from noircode.tui.widgets.errands import later
+
+if TYPE_CHECKING:
+    from noircode.protocol.messages import Json
+
+
+@on("opened")
+def opened(ui: Interface, _: Json) -> None:
+    later(ui, Interface.load_commands)
