@@ -13,6 +13,7 @@ from typing import Any
 from noircode.store.contract import DEFAULT_QUEUE, Job, StoreError
 
 logger = logging.getLogger(__name__)
+CLAIMS_AT_ONCE = 4
 LONGEST_TIMER_MS = 60_000  # Polling finds what is due later.
 
 
@@ -44,7 +45,7 @@ class Worker:
         self._renew_seconds, self._poll_seconds = lease_ms / 3000, poll_ms / 1000
         self._concurrency = concurrency
         self._running: dict[asyncio.Task[None], Job] = {}
-        self._renewed = 0.0
+        self._renewed, self._streak = 0.0, 0
         self._woken = asyncio.Event()
         self._polling: asyncio.Task[None] | None = None
         self._claiming, self._stopping = True, False
@@ -81,8 +82,7 @@ class Worker:
             try:
                 # Renewing first keeps a laptop that slept from taking over its own jobs.
                 await self._renew_leases()
-                if self._claiming and len(self._running) < self._concurrency and (job := await self._claim()):
-                    self._launch(job)
+                if await self._claim_some():
                     continue
             except Exception as error:
                 logger.warning("Cannot reach the store: %s", error)
@@ -90,6 +90,26 @@ class Worker:
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await self._woken.wait()
+
+    async def _claim_some(self) -> bool:
+        """Whether more may be due. Through a backlog several claims go at once, and share the wait for the disk."""
+        room = self._concurrency - len(self._running) if self._claiming else 0
+        claims = [self._claim_one() for _ in range(min(room, 1 + self._streak // 2, CLAIMS_AT_ONCE))]
+        if not claims:
+            return False
+        claimed = [await claims[0]] if len(claims) == 1 else await asyncio.gather(*claims)
+        self._streak = self._streak + 1 if all(claimed) else 0
+        return all(claimed)
+
+    async def _claim_one(self) -> bool:
+        try:
+            job = await self._claim()
+        except Exception as error:
+            logger.warning("Cannot claim from the store: %s", error)
+            return False
+        if job:
+            self._launch(job)
+        return job is not None
 
     async def _renew_leases(self) -> None:
         now = time.time()  # Unlike the monotonic clock, this counts sleep.

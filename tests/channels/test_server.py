@@ -15,43 +15,72 @@ from tests.postgres import free_port
 TABLE = {"type": "slack", "project": "/work", "senders": ["UANN"], "secret": SECRET, "token": TOKEN}
 
 
-def test_a_thread_is_a_session_that_listed_people_prompt_and_approve(own_noir):
-    noir, port = own_noir, free_port()
+@pytest.fixture
+def slack(own_noir):
+    """A stand-in for Slack, bound to the project. `say` mentions the bot in one thread."""
 
     def say(text, ts, **fields):
         body, headers = signed_slack(slack_mention(text, ts, thread_ts="1.0", **fields))
-        return client.post("/team", content=body, headers=headers).json()["accepted"]
+        return slack.client.post("/team", content=body, headers=headers).json()["accepted"]
 
-    with Provider() as slack, httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
-        noir.configure(
-            f'[channels.team]\ntype = "slack"\nproject = "{noir.project}"\nsenders = ["UANN"]\nport = {port}\n'
+    port = free_port()
+    with Provider() as slack, httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as slack.client:
+        own_noir.configure(
+            f'[channels.team]\ntype = "slack"\nproject = "{own_noir.project}"\nsenders = ["UANN"]\nport = {port}\n'
             f'secret = "{SECRET}"\ntoken_env = "BOT"\napi_url = "{slack.url}"\n'
         )
-        noir.home.start(BOT=TOKEN)
-        noir.model.play(Call("shell", command='touch made; echo "[$BOT]"'), "Made.", "Later.")
-        assert not say("rm everything", "1.1", user="UEVE")
-        assert say("make it", "1.2") and say("make it", "1.2")
-        [request] = wait_for(slack.texts)
-        id = re.search(r"per_\w+", request)[0]
-        assert "touch made" in request and not say(f"approve {id}", "1.3", user="UEVE")
-        assert client.get("/api/session").status_code == 404
+        own_noir.home.start(BOT=TOKEN)
+        slack.say = say
+        yield slack
+    assert "Traceback" not in own_noir.home.log()
 
-        noir.home.stop()
-        noir.home.start(BOT=TOKEN)
-        assert not (noir.project / "made").exists()
-        slack.troubles.append((200, {}, {"ok": False, "error": "not_in_channel"}))
-        say(f"approve {id}", "1.4")
-        dead = wait_for(lambda: "is dead" in noir.home.log()) and wait_for(lambda: noir.cli("worker", "dead").stdout)
-        assert "not_in_channel" in dead and noir.cli("worker", "retry", dead.split()[0]).returncode == 0
-        say("more", "1.5")
-        wait_for(lambda: len(slack.posts) == 3)
-        assert slack.texts()[1:] == ["Made.", "Later."] and (noir.project / "made").exists()
+
+def posted(slack, count):
+    return wait_for(lambda: slack.texts()[count - 1 :])[0]
+
+
+def request_id(text):
+    return re.search(r"(per|frm)_\w+", text)[0]
+
+
+def test_a_thread_is_a_session_that_listed_people_prompt_and_approve(own_noir, slack):
+    noir = own_noir
+    noir.model.play(Call("shell", command='touch made; echo "[$BOT]"'), "Made.")
+    assert not slack.say("rm everything", "1.1", user="UEVE")
+    assert slack.say("make it", "1.2") and slack.say("make it", "1.2")
+    request = posted(slack, 1)
+    assert "touch made" in request and not slack.say(f"approve {request_id(request)}", "1.3", user="UEVE")
+    assert slack.client.get("/api/session").status_code == 404 and not (noir.project / "made").exists()
+
+    slack.troubles.append((200, {}, {"ok": False, "error": "not_in_channel"}))
+    slack.say(f"approve {request_id(request)}", "1.4")
+    wait_for(lambda: "is dead" in noir.home.log())
+    dead = wait_for(lambda: noir.cli("worker", "dead").stdout)
+    noir.home.stop()
+    assert "not_in_channel" in dead and noir.cli("worker", "retry", dead.split()[0]).returncode == 0
+    noir.home.start(BOT=TOKEN)
+    assert posted(slack, 2) == "Made." and (noir.project / "made").exists()
 
     [session] = noir.api.get("/api/session")
     chat = Chat(noir, session["id"])
-    assert session["title"] == "team: make it" and [m["text"] for m in chat.messages("user")] == ["make it", "more"]
+    assert session["title"] == "team: make it" and [m["text"] for m in chat.messages("user")] == ["make it"]
     assert chat.results()[0].strip() == "[]", "commands do not get the bot's token"
-    assert "Traceback" not in noir.home.log()
+
+
+def test_questions_and_a_subagent_s_requests_are_answered_in_the_thread(own_noir, slack):
+    own_noir.model.play(
+        Call("question", questions=[{"question": "Which name?"}]),
+        Call("subagent", agent="general", description="Make it", prompt="Make it."),
+        Call("shell", command="touch made"),
+        "The subagent's report.",
+        "All done.",
+    )
+    slack.say("make something", "1.1")
+    assert "Which name?" in posted(slack, 1)
+    slack.say(f"answer {request_id(posted(slack, 1))} zebra", "1.2")
+    slack.say(f"approve {request_id(posted(slack, 2))}", "1.3")
+    assert posted(slack, 3) == "All done." and (own_noir.project / "made").exists()
+    assert "zebra" in own_noir.model.requests[1]["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ python -m tests.store.chaos [EVENTS [CONVERSATIONS [SEED]]]
 
 import asyncio
 import json
+import logging
 import os
 import random
 import signal
@@ -171,6 +172,7 @@ def run_chaos(postgres, folder, events=10_000, conversations=200, seed=1, second
 
 
 if __name__ == "__main__":
+    logging.disable()  # Refusals while the database is down are counted instead.
     with Postgres(durable=True) as server, tempfile.TemporaryDirectory() as scratch:
         report = run_chaos(server, scratch, *map(int, sys.argv[1:]))
         print(json.dumps(report, indent=2))
