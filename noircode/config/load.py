@@ -1,5 +1,6 @@
 """Read the settings that apply in a folder."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,7 @@ def _load(key: tuple[Path, Path, tuple[Path, ...]], watched: Watched) -> Setting
     for folder in folders:
         privileges += agent_privileges(folder / ".noircode" / "agents", watched)
     warnings = [warning for document in (*user, *documents) for warning in document.warnings]
+    warnings += (warning for document in (*user, *documents) for warning in _missing_instructions(document, watched))
 
     trusted = True
     if privileges:
@@ -80,6 +82,12 @@ def _project_documents(folders: Iterable[Path], user_file: Path, watched: Watche
                     *(f"{path}: `{key}` is ignored; set it in {user_file}" for key in ignored),
                 ],
             )
+
+
+def _missing_instructions(document: Document, watched: Watched) -> Iterator[str]:
+    for entry in filter(os.path.isabs, document.values.get("instructions", ())):
+        if "\0" in entry or not (watched.add(Path(entry)) and os.path.isfile(entry)):
+            yield printable(f"{document.path}: instructions: there is no file {entry}, so it is skipped")
 
 
 def _restrictions(document: Document) -> Json:

@@ -27,6 +27,17 @@ def _checked_headers(headers: dict[str, str]) -> dict[str, str]:
     return headers
 
 
+def _checked_variable(name: str) -> str:
+    """Messages show the name, so a key that was pasted in its place must not pass."""
+    like_a_key = len(name) >= 24 and re.search("[a-z]", name) and re.search(r"(?=[^_]*\d)[^_]{20}", name)
+    if like_a_key or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("must be the name of an environment variable, such as MY_API_KEY, and not the key itself")
+    return name
+
+
+VariableName = Annotated[str, AfterValidator(_checked_variable)]
+
+
 class CostSettings(Section):
     """USD per million tokens. Cached tokens cost as much as input unless they are given."""
 
@@ -49,7 +60,7 @@ class ProviderSettings(Section):
     api: Api | None = None
     base_url: Annotated[str, AfterValidator(checked_url)] | None = None
     api_key: str | None = Field(None, repr=False)
-    api_key_env: str | None = None
+    api_key_env: VariableName | None = None
     headers: Annotated[dict[str, str], AfterValidator(_checked_headers)] = Field({}, repr=False)
     proxy: str | None = Field(None, repr=False, description='In place of HTTPS_PROXY; "" for none.')
     ca_file: str | None = Field(None, description="Certificates to trust besides the usual ones.")

@@ -1,10 +1,10 @@
 """The settings in `noircode.toml`. The descriptions go into its JSON Schema."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from noircode.config.providers import ProviderSettings
+from noircode.config.providers import ProviderSettings, VariableName
 from noircode.config.section import Section
 
 ACTIONS = (
@@ -19,20 +19,21 @@ JUDGED_AS = {
 }
 
 
+def checked_action(action: str) -> str:
+    """As rules spell it. Raises `ValueError` if no call has it: a rule that matches nothing protects nothing."""
+    plain = action.strip().lower()
+    if plain in JUDGED_AS:
+        raise ValueError(f'no call has the action "{action}"; use "{JUDGED_AS[plain]}"')
+    return plain if plain in ACTIONS else action.strip()
+
+
 class PolicySetting(Section):
     model_config = ConfigDict(extra="forbid")
 
-    action: str = Field(min_length=1, description=f"One of {', '.join(ACTIONS)}, or another tool's name.")
+    action: Annotated[str, AfterValidator(checked_action)] = Field(
+        min_length=1, description=f"One of {', '.join(ACTIONS)}, or another tool's name."
+    )
     resource: str = Field(default="*", min_length=1, description="A path, command or host; * and ? are wildcards.")
-
-    @field_validator("action")
-    @classmethod
-    def _can_match(cls, action: str) -> str:
-        """A rule that silently matches nothing protects nothing."""
-        plain = action.strip().lower()
-        if plain in JUDGED_AS:
-            raise ValueError(f'no call has the action "{action}"; use "{JUDGED_AS[plain]}"')
-        return plain if plain in ACTIONS else action.strip()
 
 
 class RuleSetting(PolicySetting):
@@ -57,7 +58,9 @@ class CompactionSettings(Section):
 class WebSettings(Section):
     search: Literal["searxng", "brave"] | None = Field(default=None, description="The search service.")
     url: str | None = Field(default=None, description="The search service's address.")
-    api_key_env: str | None = Field(default=None, description="The variable that holds the search service's key.")
+    api_key_env: VariableName | None = Field(
+        default=None, description="The variable that holds the search service's key."
+    )
 
 
 class McpSettings(Section):

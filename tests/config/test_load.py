@@ -82,6 +82,23 @@ def test_an_error_names_the_file_and_the_key(text, message):
     assert message in str(raised.value)
 
 
+@pytest.mark.parametrize("key", ["sk-SECRET", "gsk_SECRET0123456789abcdefghij"])
+@pytest.mark.parametrize("table", ["providers.p", "web"])
+def test_a_key_in_place_of_its_variable_is_refused_and_not_shown(table, key):
+    write(config_file(), f'[{table}]\napi_key_env = "{key}"')
+    with pytest.raises(ConfigError, match="name of an environment variable") as raised:
+        load_settings(None)
+    assert "SECRET" not in str(raised.value)
+
+
+def test_a_missing_instructions_file_is_named_until_it_exists(project):
+    write(project / "noircode.toml", 'instructions = ["docs/style.md", "Be brief."]')
+    (warning,) = load_settings(project).warnings
+    assert f"no file {project}/docs/style.md" in warning
+    write(project / "docs/style.md", "Short lines.")
+    assert not load_settings(project).warnings
+
+
 def test_a_config_that_is_a_pipe_does_not_hang(project):
     os.mkfifo(project / "noircode.toml")
     with pytest.raises(ConfigError, match="not a regular file"):
@@ -152,6 +169,7 @@ def test_what_runs_redirects_spends_or_loosens_waits_for_trust(text, project):
 
 def test_what_only_tightens_needs_no_trust(project):
     write(project / "noircode.toml", rule("ask") + 'policies = [{action = "web"}]\nbudget = 1\ninstructions = ["A.md"]')
+    write(project / "A.md", "Be brief.")
     settings = load_settings(project)
     assert (settings.trusted, settings.warnings, settings.privileges) == (True, (), ())
     assert settings.config.permissions and settings.config.policies and settings.config.instructions
