@@ -5,12 +5,14 @@ import re
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from noircode.config.cached import Cached, Watched
 from noircode.config.paths import folders_between
 from noircode.permissions.secrets import SHORTEST, env_files_among, is_env_file, mask_for
+from noircode.workspace.text import BinaryError, decode
 
 _MOST_BYTES = 256 * 1024
 _MOST_FOLDERS = 100
@@ -20,7 +22,7 @@ _SKIPPED = frozenset({"node_modules", "venv", "vendor", "target", "build", "dist
 
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:\#[ \t]*)?(?:export[ \t]+)?(?P<lead>(?P<name>[A-Za-z_][\w.-]*)[ \t]*[=:][ \t]*)"""
-    r"""(?:"(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^']*+)'|(?P<bare>[^\n]*))""",
+    r"""(?:"(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^']*+)'|`(?P<ticked>[^`]*+)`|(?P<bare>[^\n]*))""",
     re.MULTILINE,
 )
 _SECRET_NAME = re.compile(
@@ -54,17 +56,20 @@ def env_masks(path: str, watched: Watched) -> Mapping[str, str]:
     watched.add(Path(path))
     if not os.path.isfile(path):
         return {}
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return dict(_masks(file.read(_MOST_BYTES)))
-    except OSError:
-        return {}
+    masks: dict[str, str] = {}
+    with suppress(OSError, BinaryError), open(path, "rb") as file:
+        data = file.read(_MOST_BYTES)
+        # Both as a command that copies its bytes shows it, and as one that knows its encoding does.
+        masks.update(_masks(re.sub("\r\n?", "\n", data.decode("utf-8-sig", "replace"))))
+        masks.update(_masks(decode(data).text))
+    return masks
 
 
 def _masks(text: str) -> Iterator[tuple[str, str]]:
     for match in _ASSIGNMENT.finditer(text):
         name, mask = match["name"], mask_for(match["name"])
-        value = match["double"] or match["single"] or (match["bare"] or "").split(" #")[0].strip()
+        quoted = match["double"] or match["single"] or match["ticked"]
+        value = quoted or (match["bare"] or "").split(" #")[0].strip()
         if password := _URL_PASSWORD.search(value):
             yield f":{password[1]}@", f":{mask}@"
             if _is_distinctive(password[1]):
@@ -73,7 +78,7 @@ def _masks(text: str) -> Iterator[tuple[str, str]]:
             continue
         elif _SECRET_NAME.search(name) and not _is_distinctive(value):
             # A password such as "postgres" is masked only beside its name: elsewhere it is just a word.
-            lead = match["lead"] + ('"' if match["double"] else "'" if match["single"] else "")
+            lead = match["lead"] + (match[0][-1] if quoted else "")
             yield lead + value, lead + mask
             yield f"{name}={value}", f"{name}={mask}"
         elif _SECRET_NAME.search(name) or _RANDOM.fullmatch(value[:200]):

@@ -46,8 +46,7 @@ def active_parts(folder: Path, project: Path) -> list[Path]:
     parts = [folder / name for name in ("config", "config.worktree") if not _is_ordinary(folder / name, project)]
     if os.path.lexists(folder / "commondir") and len(git_folders(folder)) < 2:
         parts.append(folder / "commondir")
-    hooks = folder / "hooks"
-    if hooks.is_symlink() or (hooks.is_dir() and any(not name.endswith(".sample") for name in os.listdir(hooks))):
+    if _has_hooks(hooks := folder / "hooks"):
         parts.append(hooks)
     return parts
 
@@ -71,6 +70,13 @@ def is_safe_to_read(key: tuple[Path, Path], watched: Watched) -> bool:
     watched.add(store / "config")
     config = _small_file(store / "config")
     return config is not None and not _RUNS_WHEN_READ.search(config)
+
+
+def _has_hooks(folder: Path) -> bool:
+    try:
+        return folder.is_symlink() or any(not name.endswith(".sample") for name in os.listdir(folder))
+    except OSError:  # git needs no listing to run one
+        return os.path.isdir(folder)
 
 
 def _is_ordinary(config: Path, project: Path) -> bool:

@@ -81,6 +81,6 @@ def _inode(path: Path) -> int:
 
 
 def _touched(part: Path, stays: Iterable[Stay]) -> bool:
-    paths = (part.parent, part, *(part.iterdir() if part.is_dir() else ()))
+    paths = (part.parent, part, *(part.glob("*")))
     times = [path.lstat().st_ctime_ns // 1_000_000 for path in paths]
     return any(stay.includes(time) for stay in stays for time in times)

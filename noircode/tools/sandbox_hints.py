@@ -36,17 +36,20 @@ def explain(scope: Scope, job: Job, output: str) -> str | None:
             f"Sandbox: commands write only to {where}; .git and NoirCode's config are read-only. "
             'If this write is needed, run it again with access="full".'
         )
-    if not job.exit and job.status != "timeout":
+    failed = job.exit or job.status == "timeout"
+    if not job.access and (failed or "|" in job.command) and _OFFLINE.search(output or job.command):  # as in `| tail`
+        return (
+            "Sandbox: there is no network, and localhost has only this session's servers. "
+            'If that is the cause, run it again with access="network".'
+        )
+    if not failed:
         return None
     if output.startswith(("bwrap: ", "nsenter: ")):
         return 'Sandbox: it could not start this command. If the cause cannot be mended, use access="full".'
     if "No such file" in output and any(map(os.path.exists, _IN_TEMP.findall(output))):
         return 'Sandbox: it has its own /tmp. For a file in the host\'s, use the read tool or access="full".'
-    if not job.access and _OFFLINE.search(output or job.command):
-        return (
-            "Sandbox: there is no network, and localhost has only this session's servers. "
-            'If that is the cause, run it again with access="network".'
-        )
+    if "Permission denied" in output and os.geteuid() == 0 and not _OUT_OF_REACH.search(output):
+        return 'Sandbox: root cannot change other users\' files in it. If that is the cause, use access="full".'
     if _OUT_OF_REACH.search(output):
         return (
             "Sandbox: credentials, sudo and the host's sockets (docker, ssh-agent) are out of reach. "

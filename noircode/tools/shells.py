@@ -138,7 +138,7 @@ class Shells:
                 output.clean = partial(_clean, guard, None)
                 log, session_id = context.turn.journal.log, scope.session_id
                 process.gone.add_done_callback(lambda _: log.announce([_exit_event(session_id, job)]))
-            if session.enclosure and access:
+            if session.enclosure and access == "full":
                 session.enclosure.expect_repositories()  # it may have cloned one
             context.emit("session.shell.ended", shell={**job.info(), **job.outcome()}, output=job.page())
 

@@ -37,3 +37,11 @@ def test_known_secrets_are_masked_unless_they_are_placeholders():
     secrets = {"A": "none", "service password": "abcdefgh", "B": "abcdefgh-longer"}
     masked = mask_known("none abcdefgh abcdefgh-longer", secrets)
     assert masked == "none [noircode-masked:service_password] [noircode-masked:B]"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_values_are_masked_whatever_the_files_encoding(tmp_path, encoding):
+    text = "DB_PASSWORD=crème-canary-77\r\nAPI_TOKEN=`canary-42-42`\r\n"
+    (tmp_path / ".env").write_bytes(text.encode(encoding))
+    masked = apply_masks("crème-canary-77 canary-42-42", env_masks(str(tmp_path / ".env")))
+    assert masked == "[noircode-masked:DB_PASSWORD] [noircode-masked:API_TOKEN]"

@@ -79,13 +79,13 @@ def test_an_edit_test_fix_cycle_asks_nothing_while_the_outside_stays_shut(noir):
     test, fix = f"{PYTHON} -B -m unittest", Call("edit", path="calc.py", old="a - b", new="a + b")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         steps = test, fix, test, "git status --short", "touch ../outside", connect(listener.getsockname())
-        failing, _, passing, status, write, connection = unasked(noir.chat(), *steps)
+        failing, _, passing, status, write, connection, piped = unasked(noir.chat(), *steps, f"{steps[-1]} 2>&1 | tail")
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
     assert "FAILED" in failing and "Sandbox" not in failing and passing.endswith("OK") and "calc.py" in status
     assert 'access="full"' in write and not (project.parent / "outside").exists()
-    assert "Connection refused" in connection and 'access="network"' in connection
+    assert "Connection refused" in connection and 'access="network"' in connection and 'access="network"' in piped
 
 
 @pytest.fixture

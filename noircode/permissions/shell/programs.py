@@ -38,7 +38,7 @@ _OPTIONS = {
 }
 _SHOW_CONTENT = names(
     "cat head tail nl cut sort uniq grep egrep fgrep rg sed awk less more bat tac rev od xxd hexdump strings "
-    "base64 base32 diff paste fold jq yq git"
+    "base64 base32 diff paste fold jq yq"
 )
 _WRITE_OPERANDS = frozenset({"tee", "touch", "rm", "rmdir", "mkdir", "truncate", "shred", "unlink"})
 _HAVE_SUBCOMMANDS = names(
@@ -111,6 +111,8 @@ def files_touched(command: Command) -> Iterator[tuple[Literal["read", "list", "e
         yield from (("edit", word) for word in operands)
     elif program == "git" and not searches_folders(command):
         yield from (("list", word) for word in operands)
+    elif program == "git":
+        yield from (("read", word._replace(text=word.text.rpartition(":")[2])) for word in operands)  # as in HEAD:.env
     elif program in _SHOW_CONTENT:
         yield from (("read", word) for word in operands)
     elif program in _OPTIONS and program not in ("set", "command"):
