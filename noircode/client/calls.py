@@ -45,7 +45,8 @@ class CallSummary(NamedTuple):
 def call_subject(arguments: object) -> str:
     if not isinstance(arguments, Mapping):
         return ""
-    subject = next((arguments[key] for key in _TELLING_ARGUMENTS if isinstance(arguments.get(key), str)), "")
+    keys = (*_TELLING_ARGUMENTS, *(key for key in arguments if key != "patch"))
+    subject = next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), "")
     return " ".join(printable(subject[:2000]).split())
 
 

@@ -168,7 +168,7 @@ class Plain(Interface):
     def refresh(self) -> None:
         self.layout.resize(WIDTH)
         self._print(self._printer.advance()[0])
-        using = f"Using {self.agent}, {model_name(self.model) if self.model else 'and no model: see /model'}."
+        using = f"Using {self.agent}, {model_name(self.model) if self.model else 'and no model: see /connect'}."
         if self.ready.is_set() and using != self._using:
             self._using = using
             self._say(using)

@@ -61,7 +61,7 @@ def activity_line(ui: Interface, width: int) -> list[Line]:
     spinner = (_SPINNER[now // 100 % len(_SPINNER)] + " ", "accent")
     elapsed = figures.duration((now - session["time"].get("busy", now)) / 1000)
     left = [spinner, *joined(*_doing(conversation, now), (elapsed, "faint"))]
-    return [row(left, width, hints((ui.key_of("interrupt"), "to stop")))]
+    return [row(left, width, [] if "parentID" in session else hints((ui.key_of("interrupt"), "to stop")))]
 
 
 def _doing(conversation: Conversation, now: int) -> list[Span]:

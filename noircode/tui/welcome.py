@@ -19,7 +19,7 @@ _WORDMARK = (
 def tips(ui: Interface) -> list[tuple[str, str]]:
     if ui.place.agent and not ui.model:
         return [
-            ("/connect" if "connect" in ui.commands else "noircode auth login", "add a provider's key"),
+            ("/connect", "add a provider's key"),
             ("/model", "use a local server that is running"),
             ("noircode demo", "take the tour, with no key"),
         ]

@@ -262,7 +262,7 @@ async def test_the_session_picker_searches_renames_forks_and_deletes(noir):
     blocked.asked()
 
     async def listed(tui, label):
-        await tui.until(lambda: f"› {label}" in tui.text and tui.ui.dialog._menu.chosen)
+        await tui.until(lambda: f"› {label}" in tui.text and not tui.ui.dialog.is_loading("enter"))
 
     async with piloted(noir) as tui:
         await tui.press("ctrl+s")
@@ -272,6 +272,8 @@ async def test_the_session_picker_searches_renames_forks_and_deletes(noir):
         await tui.press("ctrl+r")
         await tui.sees("Rename")
         await tui.press("ctrl+u", *"Better idea", "enter")
+        await tui.sees("Sessions", "Blocked", "Better idea")
+        await tui.type("better")
         await listed(tui, "Better idea")
         await tui.press("ctrl+f")
         await tui.sees("An old answer.", "This is the copy")
