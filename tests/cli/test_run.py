@@ -69,6 +69,9 @@ def test_allow_permits_one_thing_and_auto_never_beats_a_policy(noir):
         (["-m", "bare", "go"], "provider/model"),
         (["-s", "ses_nosuch", "go"], "no session"),
         (["--allow", "shell", "go"], "ACTION:RESOURCE"),
+        (["--allow", "bash:ls", "go"], "shell"),
+        (["-f", "nosuch.txt", "go"], "nosuch.txt"),
+        (["-s", "", "go"], "empty"),
         ([], "Give a prompt"),
     ],
 )

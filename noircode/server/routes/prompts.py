@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 from noircode.agent.attachments import load_attachments
 from noircode.agent.errors import Conflict, Invalid
 from noircode.protocol.messages import Json, ModelRef
-from noircode.protocol.sessions import Delivery, InboxItem, Rule, Session, TurnOptions
-from noircode.server.fields import MessageId, Name
+from noircode.protocol.sessions import Delivery, InboxItem, Session, TurnOptions
+from noircode.server.fields import MessageId, Name, Rules
 from noircode.server.routing import Routes
 from noircode.server.state import App
 
@@ -30,7 +30,7 @@ class Options(TypedDict, total=False):
     model: ModelRef
     auto: bool
     unattended: bool
-    allow: list[Rule]
+    allow: Rules
     maxSteps: Count
     timeoutMs: Count
     budget: Annotated[float, Field(gt=0, allow_inf_nan=False)]

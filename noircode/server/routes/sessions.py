@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 from noircode.agent.agents import pick_primary
 from noircode.protocol.messages import ModelRef
 from noircode.protocol.models import parse_model
-from noircode.protocol.sessions import Location, Rule, Session
-from noircode.server.fields import MessageId, Name, PageSize, SessionId
+from noircode.protocol.sessions import Location, Session
+from noircode.server.fields import MessageId, Name, PageSize, Rules, SessionId
 from noircode.server.routing import Page, Routes, folder
 from noircode.server.state import App
 
@@ -59,7 +59,7 @@ class CreateBody(TypedDict):
     title: NotRequired[Name]
     agent: NotRequired[Name]
     model: NotRequired[ModelRef]
-    permissions: NotRequired[list[Rule]]
+    permissions: NotRequired[Rules]
 
 
 @routes.post("/api/session")
@@ -81,7 +81,7 @@ async def get(session: Session) -> Session:
 
 class UpdateBody(TypedDict, total=False):
     title: Name
-    permissions: list[Rule]
+    permissions: Rules
     budget: Annotated[float, Field(ge=0, allow_inf_nan=False, description="USD; 0 lifts the session's own cap")]
 
 
