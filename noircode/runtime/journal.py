@@ -115,7 +115,8 @@ class Journal:
                 self.log.announce(events)
                 return
             changes.progress = self._progress()
-            summarize(changes, stored, self._refresh)
+            if self.log.live:
+                summarize(changes, stored, self._refresh)
             try:
                 if not await self.log.write(changes, events, operation or self._fenced):
                     raise LeaseLost

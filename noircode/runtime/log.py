@@ -38,7 +38,7 @@ def summarize(changes: Changes, events: Sequence[Event], seen: Callable[[Session
 
 
 class EventLog:
-    """Keeps no events. Messages and summaries are all that an agent without clients needs."""
+    """Keeps no events. Messages are all that an agent without clients needs."""
 
     live = False  # whether anyone follows the events as they come
 
