@@ -35,6 +35,17 @@ async def test_typing_never_answers_a_question_and_every_kind_can_be_answered(no
         assert "Which sizes?\n→ S, L, XL" in told(noir) and tui.ui.draft == "1y"
 
 
+async def test_all_of_a_long_question_can_be_read(noir):
+    noir.model.play(Call("question", questions=[{**COLOUR, "question": "Well,\nFirst line\n" + "more\n" * 25}]))
+    async with piloted(noir) as tui:
+        await tui.send("go")
+        await tui.sees("tab to answer")
+        await tui.press("tab")
+        await tui.sees("pageup for the start", "› Red")
+        await tui.press("pageup")
+        await tui.sees("│ First line")
+
+
 async def test_a_question_closes_when_it_is_answered_elsewhere_and_can_be_declined(noir):
     chat = noir.chat()
     noir.model.play(Call("question", questions=[COLOUR]), Call("question", questions=[SIZES]), "Noted.")
@@ -119,6 +130,11 @@ async def test_a_job_is_listed_followed_and_stopped(noir):
         await tui.press("ctrl+x")
         await tui.sees("stopped")
         assert not alive(job["pid"]) and "● 1 job" not in tui.text
+        await tui.press("escape")
+        await tui.send("!(until [ -e end ]; do sleep .05; done) &")
+        await tui.sees("● 1 job")
+        write(noir.project / "end", "")
+        await tui.loses("● 1 job")
 
 
 async def test_servers_start_unasked_and_show_their_state_and_calls(noir):

@@ -51,7 +51,7 @@ async def test_files_in_doubt_come_first_and_the_user_decides_each(noir):
         await tui.sees("Undo these changes?")
         rows = [row.split("│")[1].strip("› ").split()[:2] for row in tui.rows[tui.locate("› x")[1] :][:5]]
         assert rows == [["x", "perhaps"], ["y", "perhaps"], ["b", "conflict"], ["c", "conflict"], ["a", "remove"]]
-        await tui.press("escape")
+        await tui.press(*"now", "space", *"this", "enter", "escape")  # typed ahead, for the draft
         await tui.loses("Undo these")
         assert files(noir) == before
         await tui.send("/undo")
@@ -59,6 +59,20 @@ async def test_files_in_doubt_come_first_and_the_user_decides_each(noir):
         await tui.press("space", "down", "down", "space", "enter")
         await tui.sees("3 files restored, 2 left", "c  conflict, left as it is", "x  kept as it is")
         assert files(noir) == {"x": "1\n", "c": "mine\n"}
+
+
+async def test_what_could_not_be_restored_is_named_among_many_files(noir):
+    noir.configure(ALLOW)
+    with (noir.project / "huge").open("wb") as huge:
+        huge.truncate(200 << 20)
+    noir.model.play(Call("shell", command="rm huge; touch f{1..200}"), "Done.")
+    async with piloted(noir) as tui:
+        await tui.turn()
+        await tui.send("/undo")
+        await tui.until(lambda: tui.ui.dialog)
+        if "Undo these" in tui.ui.dialog.title:  # On a busy machine the command counts as a long one.
+            await tui.press("enter")
+        await tui.sees("200 files restored, 1 left", "huge  not restored: ")
 
 
 async def test_undo_stops_a_running_turn_and_returns_a_command_as_it_was_typed(noir):

@@ -14,7 +14,7 @@ from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.code import output_lines
 from noircode.tui.render.lines import Line, hints, prose, row
-from noircode.tui.widgets.errands import later
+from noircode.tui.widgets.errands import AFTER_PAINT, later
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -59,6 +59,13 @@ def called(ui: Interface, data: Json) -> None:
         _watch(ui, 0)
 
 
+@on("session.shell.ended")
+def ran(ui: Interface, data: Json) -> None:
+    """One of the user's own commands may have left something running."""
+    if "job" in data["shell"]["metadata"]:
+        _watch(ui, 0)
+
+
 @panel
 def running(ui: Interface, width: int) -> list[Line]:
     if not (found := _running.get(ui)):
@@ -67,7 +74,7 @@ def running(ui: Interface, width: int) -> list[Line]:
     return [row(left, width, hints(("/jobs", "to read or stop")))]
 
 
-def _watch(ui: Interface, seconds: float = 0.4) -> None:
+def _watch(ui: Interface, seconds: float = AFTER_PAINT) -> None:
     if isinstance(ui, Desk) and ui not in _polled:
         _polled.add(ui)
         later(ui, _poll, seconds)
@@ -75,7 +82,10 @@ def _watch(ui: Interface, seconds: float = 0.4) -> None:
 
 async def _poll(ui: Interface) -> None:
     _polled.discard(ui)
-    await _list(ui)
+    try:
+        await _list(ui)
+    except ClientError:  # Jobs end with the server.
+        _running[ui] = []
     if _running[ui]:
         _watch(ui, POLL_SECONDS)
 

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from noircode.client.figures import counted
 from noircode.tui.commands import command, on
+from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.lines import BLANK, Line, prose
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from noircode.tui.widgets.browser import Render
 
 POLL_SECONDS = 2
+PLAIN_WAIT_SECONDS = 5  # for servers that are starting, since its list is printed once
 _named: WeakKeyDictionary[Interface, list[str]] = WeakKeyDictionary()
 _LOOKS = {
     "connected": ("● connected", "good"),
@@ -38,9 +40,10 @@ async def mcp(ui: Interface, _: str) -> None:
     async def details(server: Json) -> Render:
         return partial(_lines, server)
 
-    listed = await options()
+    wait = None if isinstance(ui, Desk) else PLAIN_WAIT_SECONDS
+    listed = await options(wait)
     while listed and await browse(ui, Listing("MCP servers", listed, details, {"ctrl+r": "retry"}, reload=options)):
-        listed = await options(wait=0.01)
+        listed = await options(wait or 0.01)
     if not listed:
         untrusted = "" if ui.place.trusted else " The project's own wait for /trust."
         ui.notify(f"No MCP server is set up. `noircode mcp add` adds one.{untrusted}")

@@ -6,6 +6,7 @@ from functools import partial
 from noircode.client.errors import ClientError
 from noircode.client.figures import counted, dollars, session_cost
 from noircode.tui.commands import command
+from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
 
 
@@ -35,7 +36,7 @@ async def stats(ui: Interface, typed: str) -> None:
     if not re.fullmatch("([1-9][0-9]{0,3})?", typed):
         raise ClientError("Write a number of days from 1 to 9999, as in /stats 7.")
     groups = await ui.api("GET", "/api/stats", query={"days": (days := int(typed or 30))})
-    await ui.page(f"The last {counted(days, 'day')}", partial(stats_lines, groups))
+    await ui.page(f"The last {counted(days, 'day')}", partial(stats_lines, groups, bars=isinstance(ui, Desk)))
 
 
 async def _spending(ui: Interface) -> str:

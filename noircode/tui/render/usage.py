@@ -14,7 +14,7 @@ from noircode.tui.render.lines import BLANK, Line, Span, prose, row
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
 
-_COLOURS = ("type", "keyword", "string", "number", "function", "accent")
+_COLOURS = ("type", "keyword", "string", "function", "accent", "bad")
 _LABEL = 24
 _COLUMNS = "{:>7}{:>8}{:>8}{:>8}  {:>{cost}}"
 
@@ -49,7 +49,7 @@ def _bar(parts: list[tuple[int, str]], compact_at: int, limit: int, width: int) 
     return row([*spans, ("▒" * free, "edge"), ("░" * (width - edges[-1] - free), "edge")], width)
 
 
-def stats_lines(groups: dict[str, list[Json]], width: int) -> list[Line]:
+def stats_lines(groups: dict[str, list[Json]], width: int, bars: bool) -> list[Line]:
     """The latest day first. A bar is a row's share of the tokens, where there is room for one."""
     if not any(groups.values()):
         return prose("No model was used in that time.", width, "muted")
@@ -61,7 +61,7 @@ def stats_lines(groups: dict[str, list[Json]], width: int) -> list[Line]:
     for kind, totals in groups.items():
         heading = _COLUMNS.format("Steps", "In", "Cached", "Out", "Cost", cost=cost)
         lines += [BLANK, row([(kind.title(), "bright bold")], width, [(heading, "faint")])]
-        room, most = min(width - len(heading) - column - 2, 30), max(*map(_size, totals), 1)
+        room, most = (width - len(heading) - column - 2) * bars, max(*map(_size, totals), 1)
         rows = [
             row(
                 [

@@ -44,6 +44,8 @@ async def browse(ui: Interface, listing: Listing[T]) -> tuple[T, str] | None:
             return chosen
         label = next(option.label for option in listing.options if option.value is chosen[0])
         await ui.page(label, await listing.preview(chosen[0]))
+        if listing.reload:
+            listing.options = await listing.reload()
     return None
 
 
@@ -57,6 +59,7 @@ class Browser(Dialog[tuple[T, str]]):
         self._scroller = Scroller(lambda _: [])
         self._moved = asyncio.Event()
         self._scrolled = False
+        self._typing = False  # A sentence meant for the draft decides nothing with its spaces or its Enter.
         self._rows = listing.rows  # of the preview. It never shrinks, so that the list holds still.
         self.result.add_done_callback(lambda _: self._moved.set())
         ui.spawn(self._follow())
@@ -85,6 +88,10 @@ class Browser(Dialog[tuple[T, str]]):
     def press(self, key: str, character: str) -> None:
         menu, listing = self._menu, self._listing
         value = menu.options[menu.index].value
+        if (character and key != "space") or (self._typing and key in ("space", "enter")):
+            self._typing = key != "enter"
+            return
+        self._typing = False
         if key in listing.actions:
             self.close((value, listing.actions[key]))
         elif key == "space" and listing.switch:

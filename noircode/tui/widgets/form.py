@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from noircode.tui.render.lines import BLANK, Line, Span, hints, indent, prose, wrap
+from noircode.tui.render.lines import BLANK, Line, Span, hints, indent, prose, row, wrap
 from noircode.tui.widgets.dialogs import Dialog
 from noircode.tui.widgets.editor import Editor
 
@@ -74,9 +74,11 @@ class FormDialog(Dialog[bool]):
     def __init__(self, title: str, entries: list[Entry]) -> None:
         super().__init__(title)
         self._entries, self._number = entries, 0
+        self._lifted, self._height = 0, 1  # Page Up shows the start of a question that does not fit.
 
     def press(self, key: str, character: str) -> None:
         entry = self._entries[self._number]
+        self._lifted = self._lifted + self._height - 1 if key == "pageup" else 0
         if key == "ctrl+x":
             self.close(False)
         elif key == "shift+tab":
@@ -97,8 +99,10 @@ class FormDialog(Dialog[bool]):
         entry = self._entries[self._number]
         place = [(f"{self._number + 1}/{len(self._entries)}  ", "faint")] if len(self._entries) > 1 else []
         head, rows = [BLANK, *wrap([(entry.field["title"], "bright")], width, place), BLANK], entry.rows(width)
-        top = max(len(head) + sum(map(len, rows[: entry.row + 1])) - height, 0)
-        return [*head, *(line for lines in rows for line in lines)][top : top + height]
+        top = max(len(head) + sum(map(len, rows[: entry.row + 1])) - height - self._lifted, 0)
+        self._height = height
+        shown = [*head, *(line for lines in rows for line in lines)][top : top + height]
+        return [row(hints(("pageup", "for the start")), width), *shown[1:]] if top and height > 1 else shown
 
     def hints(self) -> list[Span]:
         entry = self._entries[self._number]
