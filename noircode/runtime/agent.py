@@ -74,7 +74,7 @@ class Agent:
 
     async def start(self) -> None:
         """Begin to run turns and deliver replies in this process. Raises `StoreError` if the store is unusable."""
-        await self.store.load_conversation("")
+        await self.store.unfinished_inbound("")
         self._start()
 
     async def close(self, grace_ms: int = GRACE_MS) -> None:
@@ -144,7 +144,7 @@ class Agent:
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
         try:
-            await (self.start() if self._autostart else self.store.load_conversation(""))
+            await (self.start() if self._autostart else self.store.unfinished_inbound(""))
             yield
         finally:
             await self.close()

@@ -11,7 +11,7 @@ from noircode.protocol.sessions import InboxItem
 from noircode.protocol.summary import blank_session
 from noircode.protocol.transcript import Transcript
 from noircode.runtime.execution import Execution, Handler
-from noircode.runtime.log import EventLog, Operation, summarize
+from noircode.runtime.log import Operation, summarize
 from noircode.runtime.turn import Services
 from noircode.runtime.worker import Worker, WorkerOptions
 from noircode.store.contract import Approval, Changes, Direction, Job, NewJob
@@ -49,7 +49,8 @@ class Engine:
     async def record(self, conversation: str, type: EventType, data: Json, operation: Operation | None = None) -> bool:
         """Store and publish an event from outside any turn, if `operation` succeeds."""
         events, changes = [new_event(type, conversation, **data)], Changes(conversation)
-        summarize(changes, events)
+        if self.services.log.live:
+            summarize(changes, events)
         if type == "session.synthetic" and (note := Transcript(blank_session(conversation, 0)).apply(events[0])):
             changes.messages[note["id"]] = encode(note)
         return await self.services.log.write(changes, events, operation or self.store.commit)
@@ -57,7 +58,7 @@ class Engine:
     async def accept(self, item: InboxItem, key: str) -> bool:
         """Enqueue durably, unless `key` was accepted before."""
         job = NewJob(key, item["sessionID"], dict(item), new_id("run"), self.options.queue)
-        if type(self.services.log) is EventLog:
+        if not self.services.log.live:
             return await self.store.enqueue_inbound(job)
         data = {"inboxID": item["id"], "item": item}
         return await self.record(

@@ -14,7 +14,7 @@ from noircode.runtime.model import ModelError
 from noircode.runtime.retries import backoff_ms
 from noircode.runtime.step import abandon_open_work
 from noircode.runtime.turn import STORE_PAUSE_SECONDS, Services, Turn
-from noircode.runtime.wording import describe_request
+from noircode.runtime.wording import describe_request, shareable
 from noircode.store.contract import Job, StoreError
 
 logger = logging.getLogger(__name__)
@@ -132,7 +132,8 @@ class Execution:
         if origin := turn.item.get("origin"):
             # All that are pending: a crash may have come between storing one and announcing it.
             for approval in turn.requests.pending:
-                turn.reply(describe_request(approval, origin["how"]), approval.id, "request", approval.request)
+                text = describe_request(approval, origin["how"])
+                turn.reply(text, approval.id, "request", shareable(approval.request))
         await turn.commit(lambda changes: turn.store.park_inbound(self._job, wait_ms, changes))
         waits = [wait_ms, *(approval.expires_ms for approval in turn.requests.pending)]
         return min((wait for wait in waits if wait is not None), default=None)

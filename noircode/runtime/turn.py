@@ -73,7 +73,7 @@ class Turn:
 
     @classmethod
     async def open(cls, services: Services, job: Job) -> "Turn":
-        stored = cast(Session | None, await services.store.load_conversation(job.conversation))
+        stored = cast(Session | None, services.log.live and await services.store.load_conversation(job.conversation))
         turn = cls(services, job, stored or blank_session(job.conversation, now_ms()))
         if job.epoch > 1:
             turn.steps = {step.key: step for step in await services.store.load_tool_steps(job.id)}

@@ -22,6 +22,11 @@ def split_text(text: str, limit: int) -> Iterator[str]:
     yield text[start:]
 
 
+def shareable(request: Json) -> Json:
+    """Without its diff. An edit that asks is often to a file that is secret, or outside the project."""
+    return {**request, "metadata": {key: value for key, value in request.get("metadata", {}).items() if key != "diff"}}
+
+
 def describe_request(approval: Approval, how: str) -> str:
     request = approval.request
     if approval.kind == "form":
@@ -29,13 +34,14 @@ def describe_request(approval: Approval, how: str) -> str:
         answer = how.format(f"answer {approval.id} …")
         return f"{request['title']}\n{questions}\nTo answer, {answer} with one line for each question."
     details = request.get("metadata", {})
-    subject = details.get("command") or details.get("diff") or "\n".join(request["resources"])
+    subject = details.get("command") or "\n".join(request["resources"])
     if "input" in details:
         subject = json.dumps(details["input"], ensure_ascii=False, indent=1)
     lines = (
         f"Approval needed: {request['action']}",
         request.get("message"),
         subject and _quoted(subject),
+        "Open the session in NoirCode to see the change." if "diff" in details else "",
         f"To allow it, {how.format(f'approve {approval.id}')}. To refuse, {how.format(f'deny {approval.id}')}.",
     )
     return "\n".join(filter(None, lines))

@@ -86,8 +86,8 @@ class Changes:
     closed_approvals: list[str] = field(default_factory=list)
     outbound: list[NewJob] = field(default_factory=list)
     progress: Json | None = None  # of the leased job
+    # Only the NoirCode server uses these three; a store for the library alone may ignore them.
     revise: Callable[[Json], Json] | None = None  # maps the conversation's record, at first {}, to its next
-    # Only the NoirCode server uses these two; a store for the library alone may ignore them.
     events: list[LoggedEvent] = field(default_factory=list)
     drop_from: str | None = None  # delete this message and all later ones
 
@@ -131,7 +131,8 @@ class RuntimeStore(Protocol):
     async def commit(self, changes: Changes, owner: Job | None = None) -> bool:
         """Write, provided that `owner`, if any, holds its lease."""
 
-    async def load_conversation(self, conversation: str) -> Json | None: ...
+    async def load_conversation(self, conversation: str) -> Json | None:
+        """What `Changes.revise` left. A store for the library alone may return None."""
 
     async def load_messages(self, conversation: str, limit: int, before: str | None = None) -> list[Message]:
         """The last `limit` messages before the one named, oldest first."""

@@ -68,25 +68,26 @@ class Jobs:
         return read_job(claimed[0]) if claimed else None
 
     async def _as_owner(
-        self, run: Run, job: Job, progress: Json | None, *assignments: str, **parameters: object
-    ) -> bool:
+        self, run: Run, job: Job, progress: Json | None, *assignments: str, returning: str = "id", **parameters: object
+    ) -> Sequence[Row]:
         changed = ", ".join(("active_at = clock_ms()", "progress = COALESCE(:progress, progress)", *assignments))
-        query = f"UPDATE {self.table} SET {changed} WHERE {OWNED} RETURNING id"
+        query = f"UPDATE {self.table} SET {changed} WHERE {OWNED} RETURNING {returning}"
         noted = None if progress is None else encode(progress)
-        return bool(await run(query, id=job.id, worker_id=job.worker_id, epoch=job.epoch, progress=noted, **parameters))
+        return await run(query, id=job.id, worker_id=job.worker_id, epoch=job.epoch, progress=noted, **parameters)
 
     async def hold(self, sql: Sql, job: Job, progress: Json | None) -> bool:
         """Check the lease, and keep it from being taken until the transaction ends."""
-        return await self._as_owner(sql.rows, job, progress)
+        return bool(await self._as_owner(sql.rows, job, progress))
 
     async def renew(self, driver: Driver, job: Job, lease_ms: int) -> bool:
-        return await self._as_owner(driver.write, job, None, "due_at = clock_ms() + :lease_ms", lease_ms=lease_ms)
+        assignment = "due_at = clock_ms() + :lease_ms"
+        return bool(await self._as_owner(driver.write, job, None, assignment, lease_ms=lease_ms))
 
     async def retry(self, sql: Sql, job: Job, delay_ms: int, error: str) -> bool:
         due = "clock_ms() + CASE WHEN interrupted IS NULL THEN CAST(:delay_ms AS BIGINT) ELSE 0 END"
         assignments = f"status = 'pending', error = :error, due_at = {due}"
         await sql.announce(self.direction)
-        return await self._as_owner(sql.rows, job, None, assignments, delay_ms=delay_ms, error=_storable(error))
+        return bool(await self._as_owner(sql.rows, job, None, assignments, delay_ms=delay_ms, error=_storable(error)))
 
     async def park(self, sql: Sql, job: Job, wait_ms: int | None) -> bool:
         assignments = """status = 'parked', attempts = attempts - 1, due_at = (
@@ -115,9 +116,13 @@ class Jobs:
     async def complete(self, sql: Sql, job: Job, progress: Json | None, error: str | None) -> bool:
         assignments = "status = :status, error = :error, due_at = NULL, finished_at = clock_ms()"
         status = "done" if error is None else "dead"
-        owned = await self._as_owner(sql.rows, job, progress, assignments, status=status, error=_storable(error))
-        await self.promote(sql, job.conversation)
-        return owned
+        following = f"""(SELECT id FROM {self.table} WHERE conversation = :conversation AND {UNFINISHED} AND id <> :id
+            ORDER BY position LIMIT 1)"""
+        values = {"status": status, "error": _storable(error), "conversation": job.conversation}
+        owned = await self._as_owner(sql.rows, job, progress, assignments, returning=following, **values)
+        if owned and owned[0][0] is not None:
+            await self.promote(sql, job.conversation)
+        return bool(owned)
 
     async def withdraw(self, sql: Sql, job_id: str, conversation: str) -> bool:
         withdrawn = await sql.rows(

@@ -257,14 +257,11 @@ async def dead_jobs(store: RuntimeStore) -> None:
 
 
 @_check
-async def messages_and_summary(store: RuntimeStore) -> None:
+async def message_order(store: RuntimeStore) -> None:
     await store.commit(_saying("z", "y", "x"))
     await store.commit(_saying("w", "y"))
     assert await _said(store) == list("zyxw"), "new messages go last, and changed ones keep their place"
     assert await _said(store, 2) == list("xw") and await _said(store, 1, "x") == ["y"]
-    assert await store.load_conversation("unknown") is None
-    await _race(lambda _: store.commit(Changes("c", revise=lambda record: {"n": record.get("n", 0) + 1})))
-    assert await store.load_conversation("c") == {"n": RACERS}, "no revision is lost"
 
 
 @_check

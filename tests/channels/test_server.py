@@ -67,6 +67,18 @@ def test_a_thread_is_a_session_that_listed_people_prompt_and_approve(own_noir, s
     assert chat.results()[0].strip() == "[]", "commands do not get the bot's token"
 
 
+def test_the_contents_of_a_file_that_awaits_approval_stay_out_of_the_thread(own_noir, slack):
+    (own_noir.project / ".env").write_text("PASSWORD=correct-horse-battery\nMODE=a\n")
+    own_noir.model.play(Call("edit", path=".env", old="MODE=a", new="MODE=b"), "Done.")
+    slack.say("switch modes", "1.1")
+    count = 1
+    while (text := posted(slack, count)) != "Done.":
+        assert ".env" in text and "horse" not in text
+        slack.say(f"approve {request_id(text)}", f"2.{count}")
+        count += 1
+    assert "MODE=b" in (own_noir.project / ".env").read_text()
+
+
 def test_questions_and_a_subagent_s_requests_are_answered_in_the_thread(own_noir, slack):
     own_noir.model.play(
         Call("question", questions=[{"question": "Which name?"}]),

@@ -46,6 +46,13 @@ async def test_a_write_cancelled_at_any_point_is_whole_or_absent(store):
         assert len(await store.unfinished_inbound(id)) == len(await store.load_messages(id, 9))
 
 
+async def test_no_revision_of_a_conversation_s_record_is_lost(store):
+    assert await store.load_conversation("c") is None
+    counting = Changes("c", revise=lambda record: {"n": record.get("n", 0) + 1})
+    await asyncio.gather(*(store.commit(counting) for _ in range(8)))
+    assert await store.load_conversation("c") == {"n": 8}
+
+
 async def test_a_damaged_file_is_explained_and_kept(tmp_path):
     path, content = tmp_path / "noir.db", os.urandom(5000)
     path.write_bytes(content)
