@@ -7,7 +7,7 @@ plugin.policy("shell", "terraform destroy *")
 """
 
 from noircode.agent.agents import AgentDefinition
-from noircode.agent.plugins import Plugin
+from noircode.agent.extensions import Plugin
 from noircode.protocol.events import Event
 from noircode.protocol.messages import ModelRef
 from noircode.protocol.sessions import Rule, Session

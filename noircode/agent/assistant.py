@@ -12,12 +12,10 @@ from noircode.agent.agents import AgentDefinition, pick_agent
 from noircode.agent.budget import check_budget
 from noircode.agent.compaction import Compactor
 from noircode.agent.environments import Environment
-from noircode.agent.extensions import Setup, extension_sections
+from noircode.agent.extensions import Setup, Toolbox, carry_out_commands, extension_sections
 from noircode.agent.instructions import instruction_sections
-from noircode.agent.invocations import carry_out_commands
 from noircode.agent.lineage import ancestors_of
 from noircode.agent.repeats import check_repeats
-from noircode.agent.toolbox import Toolbox
 from noircode.agent.window import Window
 from noircode.protocol.sessions import InboxItem, Session, TurnOptions
 from noircode.runtime.assistant import Assistant, Step

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from noircode.agent.commands import expand
+from noircode.agent.extensions.commands import expand
 from noircode.client.errors import ApiError
 from tests.extending import said, write
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 import yaml
 
-from noircode.agent.front_matter import parse
+from noircode.agent.extensions.front_matter import parse
 
 
 @pytest.mark.parametrize(

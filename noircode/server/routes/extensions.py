@@ -11,9 +11,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from noircode.agent.attachments import MAX_ATTACHMENTS, load_attachments
-from noircode.agent.commands import Command, expand
 from noircode.agent.errors import Invalid, NotFound
-from noircode.agent.setup import Setup
+from noircode.agent.extensions import Command, Setup, expand
 from noircode.config.paths import project_root
 from noircode.protocol.messages import Attachment, Json
 from noircode.protocol.sessions import Delivery, InboxItem, Session

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from noircode.agent.errors import Invalid
-from noircode.agent.markdown_files import Found, MarkdownFiles, plain_name
+from noircode.agent.extensions.markdown_files import Found, MarkdownFiles, plain_name
 from noircode.tools.skill import Skill
 
 MAX_FILLED_CHARACTERS = 8_000_000

@@ -1,9 +1,8 @@
-"""What a folder adds to the built-in agent: skills, agents, commands, plugins and MCP servers."""
+"""Keep each folder's setup fresh, and hand each turn its tools."""
 
 from __future__ import annotations
 
 import asyncio
-import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,13 +11,12 @@ from typing import TYPE_CHECKING
 
 from noircode.agent.agents import AgentDefinition, pick_agent
 from noircode.agent.environments import Environment
-from noircode.agent.extras import Extras
-from noircode.agent.plugin_events import PluginEvents
-from noircode.agent.plugin_loader import PluginLoader
-from noircode.agent.plugins import Plugin
-from noircode.agent.setup import Setup, gather
-from noircode.agent.skills import listing, skill_list
-from noircode.agent.toolbox import Toolbox
+from noircode.agent.extensions.extra_tools import Extras
+from noircode.agent.extensions.plugin_events import PluginEvents
+from noircode.agent.extensions.plugin_loader import PluginLoader
+from noircode.agent.extensions.plugins import Plugin
+from noircode.agent.extensions.setup import Setup, gather
+from noircode.agent.extensions.toolbox import Toolbox
 from noircode.config.cached import Watched
 from noircode.config.load import Settings, load_settings
 from noircode.protocol.sessions import Session
@@ -29,21 +27,18 @@ from noircode.runtime.turn import Turn
 from noircode.tools.builtin import BUILT_IN_TOOLS
 from noircode.tools.mcp.servers import McpServers
 from noircode.tools.scope import Scope
-from noircode.tools.skill import Skill, active_skills, skill_tool
+from noircode.tools.skill import Skill, skill_tool
 from noircode.tools.web import web_tool
 
 if TYPE_CHECKING:
     import ssl
 
-__all__ = ["Extensions", "Setup", "extension_sections"]
-
-logger = logging.getLogger(__name__)
 FRESH_SECONDS = 0.5  # within a turn, a large collection of files is not looked over at every step
 MAX_FOLDERS = 256
 
 
 @dataclass
-class _Known:
+class _Cached:
     settings: Settings
     watched: Watched
     setup: Setup
@@ -52,22 +47,22 @@ class _Known:
 
 class Extensions:
     def __init__(self, providers: Providers) -> None:
-        self.mcp = McpServers(_route)
+        self.mcp = McpServers(_proxy_and_tls)
         self.events = PluginEvents(self._plugins_in)
         self._providers = providers
         self._loader = PluginLoader()
-        self._known: dict[Path, _Known] = {}
-        self._tools = (*BUILT_IN_TOOLS, web_tool(_route), skill_tool(self._skills_in))
+        self._cache: dict[Path, _Cached] = {}
+        self._tools = (*BUILT_IN_TOOLS, web_tool(_proxy_and_tls), skill_tool(self._skills_in))
 
     async def setup(self, location: Path, *, mid_turn: bool = False) -> Setup:
         """A few `stat` calls while nothing changes, so that changes apply without a restart."""
-        settings, known, now = load_settings(location), self._known.get(location), time.monotonic()
-        if known and known.settings is settings:
-            if mid_turn and now - known.checked < FRESH_SECONDS:
-                return known.setup
-            if known.watched.unchanged():
-                known.checked = now
-                return known.setup
+        settings, cached, now = load_settings(location), self._cache.get(location), time.monotonic()
+        if cached and cached.settings is settings:
+            if mid_turn and now - cached.checked < FRESH_SECONDS:
+                return cached.setup
+            if cached.watched.unchanged():
+                cached.checked = now
+                return cached.setup
         watched = Watched()
         loaded = [await self._loader.load(entry, watched) for entry in settings.config.plugins]
         setup = await asyncio.to_thread(gather, location, settings, loaded, watched)
@@ -75,10 +70,10 @@ class Extensions:
             for name, factory in plugin.providers.items():
                 self._providers.register(name, factory)
         self.mcp.configure(location, settings.config.mcp)
-        self._known.pop(location, None)
-        self._known[location] = _Known(settings, watched, setup, now)
-        if len(self._known) > MAX_FOLDERS:
-            del self._known[next(iter(self._known))]
+        self._cache.pop(location, None)
+        self._cache[location] = _Cached(settings, watched, setup, now)
+        if len(self._cache) > MAX_FOLDERS:
+            del self._cache[next(iter(self._cache))]
         return setup
 
     def toolbox(self, setup: Setup, turn: Turn, scope: Scope, agent: AgentDefinition) -> Toolbox:
@@ -97,35 +92,13 @@ class Extensions:
         await asyncio.gather(self.events.close(), self.mcp.close())
 
     def _plugins_in(self, location: Path) -> Sequence[Plugin]:
-        return known.setup.plugins if (known := self._known.get(location)) else ()
+        return cached.setup.plugins if (cached := self._cache.get(location)) else ()
 
     async def _skills_in(self, location: Path) -> Mapping[str, Skill]:
         return (await self.setup(location)).skills
 
 
-def extension_sections(setup: Setup, turn: Turn, tools: Toolbox) -> dict[str, str]:
-    """More instructions, by name."""
-    sections = {}
-    if "skill" in tools:
-        sections["skills"] = skill_list(setup.skills.values())
-    if "subagent" in tools:
-        agents = {name: agent.description for name, agent in setup.agents.items() if agent.mode != "primary"}
-        sections["subagents"] = listing("Agents, for the subagent tool:", agents)
-    if "find_tools" in tools:
-        sections["more tools"] = tools.extras.summary(list(tools))
-    for plugin in setup.plugins:
-        for name, text in plugin.prompts.items():
-            try:
-                sections[f"plugin {name}"] = str((text(turn.session) if callable(text) else text) or "")
-            except (Exception, SystemExit):
-                logger.exception("The prompt module %s failed", name)
-    for id in (*tools.agent.skills, *active_skills(turn.session)):
-        if skill := setup.skills.get(id):
-            sections[f"skill {id}"] = skill.instructions
-    return sections
-
-
-def _route(url: str, environment: Environment) -> tuple[str | None, ssl.SSLContext]:
+def _proxy_and_tls(url: str, environment: Environment) -> tuple[str | None, ssl.SSLContext]:
     """The web and MCP servers are reached as providers are."""
     from noircode.providers.service import tls_context
 

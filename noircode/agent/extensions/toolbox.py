@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from noircode.agent.agents import AgentDefinition
-from noircode.agent.extras import Extras
+from noircode.agent.extensions.extra_tools import Extras
 from noircode.config.paths import data_folder
 from noircode.config.private import write_private
 from noircode.protocol.sessions import Session

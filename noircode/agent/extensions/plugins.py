@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, get_args
 
 from noircode.agent.agents import AgentDefinition
-from noircode.agent.commands import Command
-from noircode.agent.markdown_files import plain_name
+from noircode.agent.extensions.commands import Command
+from noircode.agent.extensions.markdown_files import plain_name
 from noircode.config.schema import ACTIONS, PolicySetting, RuleSetting
 from noircode.protocol.events import DurableType, Event, PassingType
 from noircode.protocol.sessions import Session

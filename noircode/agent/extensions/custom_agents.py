@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from noircode.agent.agents import AgentDefinition
-from noircode.agent.front_matter import Page, switch
-from noircode.agent.markdown_files import Found, MarkdownFiles, plain_name
+from noircode.agent.extensions.front_matter import Page, switch
+from noircode.agent.extensions.markdown_files import Found, MarkdownFiles, plain_name
 from noircode.config.document import Document, validate
 from noircode.config.privileges import split
 from noircode.config.section import ConfigError

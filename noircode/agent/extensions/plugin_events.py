@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from noircode.agent.plugins import Plugin
+from noircode.agent.extensions.plugins import Plugin
 from noircode.protocol.events import Event
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from noircode.agent.front_matter import Page, parse
+from noircode.agent.extensions.front_matter import Page, parse
 from noircode.config.cached import Watched
 from noircode.config.load import Settings
 from noircode.config.paths import config_folder, project_root

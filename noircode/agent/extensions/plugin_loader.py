@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
-from noircode.agent.plugins import Plugin
+from noircode.agent.extensions.plugins import Plugin
 from noircode.config.cached import Watched
 from noircode.protocol.text import printable
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from noircode.agent.agents import BUILT_IN, AgentDefinition
-from noircode.agent.commands import Command, load_commands
-from noircode.agent.custom_agents import load_agents
-from noircode.agent.markdown_files import MarkdownFiles
-from noircode.agent.plugins import Plugin
-from noircode.agent.skills import load_skills
+from noircode.agent.extensions.commands import Command, load_commands
+from noircode.agent.extensions.custom_agents import load_agents
+from noircode.agent.extensions.markdown_files import MarkdownFiles
+from noircode.agent.extensions.plugins import Plugin
+from noircode.agent.extensions.skills import load_skills
 from noircode.config.cached import Watched
 from noircode.config.load import Settings
 from noircode.runtime.tool import Tool
