@@ -5,7 +5,7 @@ from pathlib import Path
 
 from acp import schema
 
-from noircode.acp.diffs import Hunk, hunks
+from noircode.acp.diffs import Comparison, comparisons
 from noircode.acp.editor import fenced, plain, text_block
 from noircode.client.calls import call_output, changed_files, summarise_call
 from noircode.protocol.messages import Json, ShellMessage, ToolBlock
@@ -38,7 +38,7 @@ def describe_call(call: ToolBlock, directory: Path) -> Json:
     locations = []
     for file in changed_files(call):
         path = _absolute(directory, file["file"])
-        found = hunks(file["patch"])
+        found = comparisons(file["patch"])
         content += [_diff(path, hunk) for hunk in found] or _output(file["patch"])
         if file.get("status") != "deleted":
             locations.append(schema.ToolCallLocation(path=path, line=found[0].line if found else None))
@@ -76,7 +76,7 @@ def describe_request(request: PermissionRequest, directory: Path) -> list[Shown]
         return f"/{name}" if f"/{name}" in request["resources"] else _absolute(directory, name)
 
     shown: list[Shown] = [_markdown(plain(request["message"]))] if request.get("message") else []
-    if found := hunks(details.get("diff", "")):
+    if found := comparisons(details.get("diff", "")):
         return shown + [_diff(locate(hunk.file), hunk) for hunk in found]
     subject = details.get("command") or details.get("diff") or "\n".join(request["resources"])
     return [*shown, _markdown(fenced(_exactly(subject)))]
@@ -99,5 +99,5 @@ def _output(text: str) -> list[Shown]:
     return [_markdown(fenced(printable(clip(text, OUTPUT_BYTES))))] if text.strip() else []
 
 
-def _diff(path: str, hunk: Hunk) -> Shown:
+def _diff(path: str, hunk: Comparison) -> Shown:
     return schema.FileEditToolCallContent(path=path, old_text=hunk.old, new_text=hunk.new)

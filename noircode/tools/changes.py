@@ -2,13 +2,13 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 from noircode.config.paths import data_folder
+from noircode.protocol.diffs import parse_diff
 from noircode.protocol.messages import Json
 from noircode.protocol.text import clip
 from noircode.runtime.errors import ToolError
@@ -162,12 +162,7 @@ def _report(plan: Plan, diffs: list[FileDiff]) -> Json:
 
 def _new_lines(patch: str) -> Iterator[str]:
     """The changed parts as they now stand, so that the model need not read them again."""
-    number = 0
-    for line in patch.split("\n")[2:]:
-        if header := re.match(r"@@ -\S+ \+(\d+)", line):
-            if number:
-                yield "…"
-            number = int(header[1])
-        elif line.startswith((" ", "+")):
-            yield numbered(number, line[1:].removesuffix("\r"))
-            number += 1
+    for index, hunk in enumerate(parse_diff(patch).hunks):
+        if index:
+            yield "…"
+        yield from (numbered(row.number, row.text.removesuffix("\r")) for row in hunk.rows if row.sign != "-")

@@ -1,6 +1,6 @@
 import random
 
-from noircode.acp.diffs import hunks
+from noircode.acp.diffs import comparisons
 from noircode.acp.editor import fenced
 from noircode.protocol.text import clip
 from noircode.workspace.diff import file_diff
@@ -16,7 +16,7 @@ def test_hunks_rebuild_the_new_text_of_every_file():
             old = chance.choices(LINES, k=chance.randrange(1, 40))
             new = [chance.choice(LINES) if chance.random() < 0.08 else line for line in old]
             files[name] = "".join(old) + chance.choice(["", "end"]), "".join(new) + chance.choice(["", "end"])
-        found = hunks("".join(file_diff(name, a.encode(), b.encode())["patch"] for name, (a, b) in files.items()))
+        found = comparisons("".join(file_diff(name, a.encode(), b.encode())["patch"] for name, (a, b) in files.items()))
         for name, (text, wanted) in files.items():
             for hunk in (hunk for hunk in found if hunk.file == name):
                 start = sum(len(line) + 1 for line in text.split("\n")[: hunk.line - 1])
@@ -26,16 +26,16 @@ def test_hunks_rebuild_the_new_text_of_every_file():
 
 
 def test_new_and_deleted_files():
-    assert hunks(file_diff("a", None, b"x\n")["patch"]) == [("a", 1, None, "x\n")]
-    assert hunks(file_diff("a", b"x\n", None)["patch"]) == [("a", 1, "x\n", "")]
+    assert comparisons(file_diff("a", None, b"x\n")["patch"]) == [("a", 1, None, "x\n")]
+    assert comparisons(file_diff("a", b"x\n", None)["patch"]) == [("a", 1, "x\n", "")]
 
 
 def test_a_patch_is_shown_as_hunks_whole_or_not_at_all():
     text = file_diff("a", b"", b"line\n" * 100)["patch"]
-    assert hunks(text)
-    assert not hunks(clip(text, 200))
-    assert not hunks(text + file_diff("b", b"\0", b"\0\0")["patch"])
-    assert not hunks(text + file_diff("c", None, b"")["patch"])
+    assert comparisons(text)
+    assert not comparisons(clip(text, 200))
+    assert not comparisons(text + file_diff("b", b"\0", b"\0\0")["patch"])
+    assert not comparisons(text + file_diff("c", None, b"")["patch"])
 
 
 def test_output_cannot_close_its_fence():
