@@ -12,7 +12,7 @@ from noircode.config.providers import Api, ProviderSettings, checked_url
 from noircode.config.schema import Config
 from noircode.config.section import ConfigError
 from noircode.providers.dialect import Dialect
-from noircode.providers.keys import stored_keys
+from noircode.providers.keys import keys_file, stored_keys
 from noircode.providers.network import Network, network_for
 from noircode.providers.presets import PRESETS, Preset
 
@@ -108,6 +108,15 @@ def find_account(name: str, config: Config, environment: Mapping[str, str], key:
     dialect = replace(preset.dialect, require_finish_reason=settings.require_finish_reason)
     headers = tuple(settings.headers.items())
     return Account(name, preset, settings.api or preset.api, base_url, key, headers, network, dialect)
+
+
+def check_key_characters(name: str, config: Config, environment: Mapping[str, str]) -> None:
+    """Raises `ConfigError` for a key that cannot be sent, such as one pasted with curly quotes."""
+    key, source = find_key(name, config, environment) or ("", "")
+    if odd := next((character for character in key.strip() if not " " <= character <= "~"), None):
+        place = {"config": f"`providers.{name}.api_key`", STORED: keys_file()}.get(source, source)
+        problem = f"has a character that no key has (U+{ord(odd):04X})"
+        raise ConfigError(f"The key for {name} in {place} {problem}. Copy it again.")
 
 
 def _base_url(name: str, preset: Preset, settings: ProviderSettings, environment: Mapping[str, str]) -> str:

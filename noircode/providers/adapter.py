@@ -19,7 +19,7 @@ from noircode.providers.reply import Refusal, Reply
 from noircode.providers.service import Service
 from noircode.providers.tools import portable_name
 from noircode.providers.watch import Watch
-from noircode.providers.wire import decode
+from noircode.providers.wire import decode_keeping_halves
 from noircode.runtime.model import (
     Arguments,
     Call,
@@ -162,7 +162,7 @@ class Adapter(ABC):
                 if data.startswith(b"[DONE]"):
                     reply.end()
                 elif data:
-                    reply.read(decode(data))
+                    reply.read(decode_keeping_halves(data))
             return reply.take()
 
     @contextmanager
@@ -222,8 +222,8 @@ class Adapter(ABC):
     def _max_output(self, request: ModelRequest) -> int:
         return min(request.max_output or self.output, self.output)
 
-    def _speak(self, **changes: object) -> bool:
-        """Change dialect, and say whether that is a change."""
+    def _change_dialect(self, **changes: object) -> bool:
+        """False if it was so already."""
         before, self.dialect = self.dialect, replace(self.dialect, **changes)  # type: ignore[arg-type]
         return self.dialect != before
 

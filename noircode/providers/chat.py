@@ -9,7 +9,7 @@ from noircode.providers.adapter import Adapter
 from noircode.providers.dialect import Dialect
 from noircode.providers.reply import Refusal, Reply, count, split_totals
 from noircode.providers.tools import digest, object_schema, portable_name
-from noircode.providers.wire import decode, encode
+from noircode.providers.wire import decode, encode, join_halves
 from noircode.runtime.model import Arguments, Call, ModelRequest, Native, Reasoning, Text, UserTurn, result_of
 
 REASONING, TEXT, FIRST_CALL = range(3)
@@ -100,15 +100,15 @@ class OpenAIChat(Adapter):
 
     def _mend(self, complaint: str, request: ModelRequest) -> bool:
         if "max_completion_tokens" in complaint and "nsupported" in complaint:
-            return self._speak(max_output_field="max_completion_tokens")
+            return self._change_dialect(max_output_field="max_completion_tokens")
         if "stream_options" in complaint:
-            return self._speak(ask_for_usage=False)
+            return self._change_dialect(ask_for_usage=False)
         if re.search(r"roles must alternate|role 'user' after role 'tool'", complaint):
-            return self._speak(alternate_roles=True)
+            return self._change_dialect(alternate_roles=True)
         if re.search(r"reasoning_content.{0,40}(passed back|missing)|Missing .reasoning_content", complaint):
-            return self._speak(always_echo_reasoning=True)
+            return self._change_dialect(always_echo_reasoning=True)
         if re.search(r"'reasoning(_content)?' is unsupported", complaint):
-            return self._speak(echo_reasoning=False)
+            return self._change_dialect(echo_reasoning=False)
         return super()._mend(complaint, request)
 
 
@@ -131,7 +131,7 @@ class _Call:
         if not self.arguments or self.arguments[-1].rstrip()[-1:] not in ("}", ""):
             return False
         try:
-            return isinstance(decode("".join(self.arguments).encode()), dict)
+            return isinstance(decode(join_halves("".join(self.arguments)).encode()), dict)
         except ValueError:
             return False
 

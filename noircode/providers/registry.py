@@ -13,7 +13,7 @@ from noircode.config.schema import Config
 from noircode.config.section import ConfigError
 from noircode.protocol.messages import ModelRef
 from noircode.protocol.models import parse_model
-from noircode.providers.account import Account, find_account, provider_names, settings_of
+from noircode.providers.account import Account, check_key_characters, find_account, provider_names, settings_of
 from noircode.providers.catalogue import Catalogue
 from noircode.providers.discovery import listed_name, loaded_context, served_models
 from noircode.providers.families import NOT_FOR_CODING
@@ -80,6 +80,7 @@ class Providers:
         for name in (*chosen, *config.providers, *(account.name for account in accounts if account.key)):
             if name not in self._factories:
                 find_account(name, config, environment)  # says what it lacks
+                check_key_characters(name, config, environment)
             advice = f'Check that it is running, or set `model = "{name}/NAME"` in {config_file()}.'
             raise ConfigError(f"No model is chosen, and {name} lists none. {advice}")
         raise ConfigError(NO_MODEL.format(path=config_file()).rstrip())
@@ -96,6 +97,7 @@ class Providers:
         if effort == "default":
             effort = None
         if (key := (account, offer, effort, repr(settings.body))) not in self._adapters:
+            check_key_characters(name, config, environment)
             self._adapters[key] = account.adapter(
                 id,
                 context=offer.context,

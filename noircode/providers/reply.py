@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from noircode.protocol.messages import FinishReason, Json, Tokens
 from noircode.protocol.summary import count_tokens
+from noircode.providers.wire import decode, encode, join_halves
 from noircode.runtime.model import Arguments, Call, Native, Part, Reasoning, Text
 
 Delta = type[Text] | type[Reasoning] | type[Arguments]
@@ -29,6 +30,7 @@ class Reply(ABC):
         self._parts: list[Part] = []
         self._run: tuple[Delta, int] | None = None
         self._pieces: list[str] = []
+        self._halves: dict[int, str] = {}  # by block: the start of a character whose end has yet to come
 
     @abstractmethod
     def read(self, event: Json) -> None: ...
@@ -50,7 +52,7 @@ class Reply(ABC):
 
     def add(self, part: Call | Native) -> None:
         self._flush()
-        self._parts.append(part)
+        self._parts.append(part._make(decode(encode(part))))  # without halves of characters
         if isinstance(part, Call):
             if part.block in self.kinds:
                 raise ValueError("a block began twice")
@@ -64,7 +66,10 @@ class Reply(ABC):
     def _flush(self) -> None:
         if self._run:
             kind, block = self._run
-            self._parts.append(kind(block, "".join(self._pieces)))
+            text = self._halves.pop(block, "") + "".join(self._pieces)
+            if "\ud800" <= text[-1:] <= "\udbff":
+                text, self._halves[block] = text[:-1], text[-1]
+            self._parts.append(kind(block, text if text.isascii() else join_halves(text)))
             self._run, self._pieces = None, []
 
 

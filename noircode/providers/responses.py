@@ -97,7 +97,7 @@ class OpenAIResponses(Adapter):
 
     def _mend(self, complaint: str, request: ModelRequest) -> bool:
         if "reasoning summaries" in complaint or "reasoning.summary" in complaint:
-            return self._speak(summarise_reasoning=False)
+            return self._change_dialect(summarise_reasoning=False)
         return super()._mend(complaint, request)
 
 

@@ -1,4 +1,8 @@
-"""JSON as providers send and accept it."""
+"""JSON as providers send and accept it.
+
+Servers that count in UTF-16 may end a delta between the two halves of an emoji. A half by itself is not text:
+it can be neither stored nor sent.
+"""
 
 import json
 from typing import Any
@@ -9,13 +13,26 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 def encode(value: Any) -> bytes:
     try:
         return to_json(value)
-    except PydanticSerializationError:  # a lone surrogate, which every API rejects
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    except PydanticSerializationError:
+        return join_halves(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
 
 
 def decode(data: bytes) -> Any:
     """Raises `ValueError`."""
     try:
         return from_json(data)
-    except ValueError:  # a token can be half a character
-        return from_json(encode(json.loads(data.decode(errors="replace"))))
+    except ValueError:
+        return from_json(encode(decode_keeping_halves(data)))
+
+
+def decode_keeping_halves(data: bytes) -> Any:
+    """For an event whose other half is in the next. Raises `ValueError`."""
+    try:
+        return from_json(data)
+    except ValueError:
+        return json.loads(data.decode(errors="replace"))
+
+
+def join_halves(text: str) -> str:
+    """Each surrogate pair becomes its character, and a half that is left over becomes `?`."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass").encode(errors="replace").decode()

@@ -10,7 +10,7 @@ from noircode.providers.dialect import Dialect
 from noircode.providers.presets import PRESETS
 from noircode.providers.prices import Price
 from noircode.runtime.model import ModelError
-from tests.providers.loopback import sse
+from tests.providers.loopback import Response, sse
 from tests.providers.talk import BUSY, TWO_READS, Talk, calls, said, text
 from tests.providers.vendors import KEY, Answer, Chat, chunk
 
@@ -68,6 +68,23 @@ async def test_odd_call_deltas_give_the_same_two_calls(vendor, connect, variant)
         step = await Talk().step(connect(vendor))
         assert (calls(step), step["finish"]) == (TWO_READS, "tool-calls")
         assert all(block["id"] for block in step["content"])
+
+
+@pytest.mark.parametrize("pause", [0, 0.002])
+async def test_an_emoji_split_between_deltas_is_joined(vendor, connect, pause):
+    deltas = [
+        *({"reasoning_content": half} for half in ("hm \ud83e", "\udd14")),
+        *({"content": half} for half in ("a\ud83d", "\ude00", "\ud83d", "\ude01 \ude02 \ud83d", "z")),
+        {"tool_calls": [piece(0, "a\ud83d", "read", '{"path": "\ud83d')]},
+        {"tool_calls": [piece(0, arguments='\ude00"}')]},
+        {"tool_calls": [piece(0, None, "read", Q)]},
+    ]
+    events = [*map(chunk, deltas), chunk({}, "stop")]
+    vendor.script.append(Response([f"data: {json.dumps(event)}\n\n".encode() for event in events], pause=pause))
+    step = await Talk().step(connect(vendor))
+    thought, answer, first, second = step["content"]
+    assert (thought["text"], answer["text"]) == ("hm 🤔", "a😀😁 ? ?z")
+    assert (first["id"], first["state"]["input"], second["state"]["input"]) == ("a?", {"path": "😀"}, json.loads(Q))
 
 
 @pytest.mark.parametrize("name", ["reasoning_content", "reasoning", "reasoning_text"])

@@ -50,6 +50,12 @@ def test_log_in_list_run_and_log_out(noir, hosted):
     assert KEY not in noir.home.log()
 
 
+def test_a_key_with_a_stray_character_is_a_mistake_in_the_setup(noir, hosted):
+    done = noir.cli("run", "Hi", env=address(hosted) | {"ANTHROPIC_API_KEY": f"{KEY}\u200b"})
+    assert done.returncode == 2 and "ANTHROPIC_API_KEY" in done.stderr and KEY not in done.stderr
+    assert not hosted.requests
+
+
 def test_in_a_terminal_the_provider_is_asked_for_and_the_key_is_hidden(noir, hosted):
     ours, theirs = pty.openpty()
     terminal = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)

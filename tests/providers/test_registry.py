@@ -203,6 +203,8 @@ def test_the_vendors_own_variables_move_the_address(name, variable, value, url):
         ('model = "openai/x"', {}, "noircode auth login openai`, or set OPENAI_API_KEY"),
         ('model = "openai/x"', {"OPENAI_BASE_URL": "nonsense"}, "OPENAI_BASE_URL is wrong"),
         ('model = "azure/x"', {"AZURE_OPENAI_API_KEY": KEY}, "AZURE_OPENAI_ENDPOINT"),
+        ("", {"OPENAI_API_KEY": f"“{KEY}”"}, "key for openai in OPENAI_API_KEY has a character.*U.201C"),
+        ('[providers.openai]\napi_key = "sk-a\u200bb"', {}, "in `providers.openai.api_key` has a character"),
         ("[providers.p]", {}, "base_url"),
         ('[providers.p]\napi = "anthropic"\napi_key = "for-a-gateway"', {}, "base_url"),
         ('[providers.p]\nbase_url = "https://p.example"\napi_key_env = "MINE"', {}, "set MINE"),

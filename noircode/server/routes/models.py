@@ -88,7 +88,7 @@ class StoredKey(TypedDict):
     checked: bool
 
 
-async def _setting(app: App, location: Path) -> tuple[Config, Environment]:
+async def _config_and_environment(app: App, location: Path) -> tuple[Config, Environment]:
     return (await app.coder.extensions.setup(location)).settings.config, app.coder.environments.at(location)
 
 
@@ -130,13 +130,13 @@ def _provider(name: str, config: Config, environment: Environment) -> ProviderIn
 @routes.get("/api/model")
 async def list_models(app: App, location: Path) -> list[ModelInfo]:
     """Of every provider that is ready for use. `variants` are reasoning efforts; an empty `cost` is unknown."""
-    return [_model(offer) for offer in await app.coder.providers.offers(*await _setting(app, location))]
+    return [_model(offer) for offer in await app.coder.providers.offers(*await _config_and_environment(app, location))]
 
 
 @routes.get("/api/model/default")
 async def default_model(app: App, location: Path) -> ModelInfo | None:
     """What a new session would use; null when no model is set up."""
-    providers, (config, environment) = app.coder.providers, await _setting(app, location)
+    providers, (config, environment) = app.coder.providers, await _config_and_environment(app, location)
     try:
         return _model(await providers.describe(await providers.default(config, environment), config, environment))
     except ConfigError:
@@ -146,14 +146,14 @@ async def default_model(app: App, location: Path) -> ModelInfo | None:
 @routes.get("/api/provider")
 async def list_providers(app: App, location: Path) -> list[ProviderInfo]:
     """`keySource` is `config`, `stored`, the name of a variable, or null. Keys are never sent."""
-    config, environment = await _setting(app, location)
+    config, environment = await _config_and_environment(app, location)
     return [_provider(name, config, environment) for name in provider_names(config)]
 
 
 @routes.put("/api/provider/{providerID}/key")
 async def log_in(app: App, location: Path, providerID: str, body: KeyBody) -> StoredKey:
     """Try the key, unless `check` is false, and store it. A refused key is a 400, and the old one stays."""
-    config, environment = await _setting(app, location)
+    config, environment = await _config_and_environment(app, location)
     if not all("!" <= character <= "~" for character in body["key"]):
         raise Invalid("That is not a key: it has a space or a character that no key has. Copy it again.")
     account = find_account(providerID, config, environment, body["key"])
@@ -168,7 +168,7 @@ async def log_in(app: App, location: Path, providerID: str, body: KeyBody) -> St
 @routes.delete("/api/provider/{providerID}/key")
 async def log_out(app: App, location: Path, providerID: str) -> ProviderInfo:
     """Forget the stored key. `keySource` in the reply says whether another one remains."""
-    config, environment = await _setting(app, location)
+    config, environment = await _config_and_environment(app, location)
     if providerID not in stored_keys():
         raise NotFound(f"No key is stored for {providerID!r}. `noircode auth list` shows where each key comes from.")
     store_key(providerID, None)
