@@ -3,7 +3,6 @@
 import asyncio
 import re
 from contextlib import suppress
-from urllib.parse import urljoin
 
 from noircode.runtime.errors import ToolError
 from noircode.runtime.tool import ToolResult
@@ -11,7 +10,7 @@ from noircode.tools.web_fetch import MAX_BYTES, Reply
 from noircode.workspace.pages import as_image
 from noircode.workspace.text import decode
 
-_NOT_CONTENT = "script, style, noscript, template, svg, iframe, nav, [hidden], img[src^='data:']"
+_READ_AS_WINDOWS = ("iso-8859-1", "latin1", "us-ascii")  # as browsers do, by the Encoding Standard
 
 
 async def present(reply: Reply) -> str | ToolResult:
@@ -34,29 +33,14 @@ async def present(reply: Reply) -> str | ToolResult:
 
 
 def _text(reply: Reply, kind: str) -> str:
+    """Raises `ValueError` for what is not text."""
     charset = reply.head.charset_encoding
+    charset = "cp1252" if charset in _READ_AS_WINDOWS else charset
     if "html" in kind or (not kind and re.match(rb"\s*<(!doctype )?html", reply.body, re.IGNORECASE)):
+        from noircode.tools.web_html import markdown
+
         return markdown(reply.body, str(reply.url), charset)
     with suppress(LookupError):
-        if charset:
+        if charset and charset != "utf-8":  # which some servers say of everything, archives too
             return reply.body.decode(charset, "replace")
     return decode(reply.body).text
-
-
-def markdown(html: bytes, url: str, charset: str | None = None) -> str:
-    from bs4 import BeautifulSoup
-    from markdownify import MarkdownConverter
-
-    page = BeautifulSoup(html, "html.parser", from_encoding=charset)
-    for element in page.select(_NOT_CONTENT):
-        element.extract()
-    for name, attribute in (("a", "href"), ("img", "src")):
-        for element in page.select(f"{name}[{attribute}]"):
-            with suppress(ValueError):
-                element[attribute] = urljoin(url, str(element[attribute]))
-    converter = MarkdownConverter(heading_style="atx", bullets="-", escape_underscores=False, escape_asterisks=False)
-    try:
-        text: str = converter.convert_soup(page)
-    except RecursionError:  # Tags that are never closed nest without end.
-        text = page.get_text(" ")
-    return re.sub(r"\n{3,}", "\n\n", text).strip()

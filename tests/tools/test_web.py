@@ -81,6 +81,29 @@ def test_awkward_answers_are_bounded_and_explained(noir, site):
         assert words in result
 
 
+def test_pages_read_as_they_do_in_a_browser(noir, site):
+    def typed(kind, body):
+        return 200, {"Content-Type": kind}, body
+
+    cases = [
+        (typed("text/html", '<base href="/v2/"><a href="x.html">x</a>'), f"[x]({site.url}/v2/x.html)"),
+        (typed("text/html", "<pre>import a\n\n\ndef b(): ...</pre>"), "```\nimport a\n\n\ndef b(): ...\n```"),
+        (typed("text/html", "<div>\n\n\n<p>a</p>\n\n<div></div>\n\n<p>b</div>"), "a\n\nb"),
+        (typed("text/html", "<ul><li>a<li>b<ul><li>c</ul><li>d</ul>"), "- a\n- b\n  - c\n- d"),
+        (typed("text/html", "<table><tr><th>a<th>b<tr><td>1<td>2</table>"), "| a | b |\n| --- | --- |\n| 1 | 2 |"),
+        (typed("text/html; charset=ISO-8859-1", b"\x93caf\xe9\x94"), "“café”"),
+        (typed("text/html", '<meta charset="shift_jis">雪山'.encode("shift_jis")), "雪山"),
+        (typed("application/json; charset=utf-8", '\ufeff"é"'), '"é"'),
+    ]
+    site.pages |= {f"/{number}": page for number, (page, _) in enumerate(cases)}
+    site.pages["/zip"] = typed("application/zip; charset=UTF-8", b"PK\3\4\0\0")
+    chat = noir.chat()
+    chat.turn([Call("web", url=site.url + path) for path in site.pages], "ok", auto=True)
+    *pages, archive = chat.results()
+    assert [page.partition("\n\n")[2] for page in pages] == [text for _, text in cases]
+    assert "is not text" in archive
+
+
 def test_search_goes_through_the_configured_service(noir, site):
     site.pages["/search"] = as_json({"results": [{"title": "Quince", "url": "u1", "content": "A fruit."}]})
     site.pages["/brave"] = as_json(
