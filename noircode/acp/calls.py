@@ -7,7 +7,7 @@ from acp import schema
 
 from noircode.acp.diffs import Comparison, comparisons
 from noircode.acp.editor import fenced, plain, text_block
-from noircode.client.calls import call_output, changed_files, summarise_call
+from noircode.client.calls import call_output, changed_files, spelled_out, summarise_call
 from noircode.protocol.messages import Json, ShellMessage, ToolBlock
 from noircode.protocol.sessions import PermissionRequest
 from noircode.protocol.text import clip, printable
@@ -79,12 +79,7 @@ def describe_request(request: PermissionRequest, directory: Path) -> list[Shown]
     if found := comparisons(details.get("diff", "")):
         return shown + [_diff(locate(hunk.file), hunk) for hunk in found]
     subject = details.get("command") or details.get("diff") or "\n".join(request["resources"])
-    return [*shown, _markdown(fenced(_exactly(subject)))]
-
-
-def _exactly(text: str) -> str:
-    """What cannot be seen is spelled out, since it would run all the same."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return [*shown, _markdown(fenced(spelled_out(subject)))]
 
 
 def _absolute(directory: Path, name: str) -> str:

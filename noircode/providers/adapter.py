@@ -17,8 +17,8 @@ from noircode.providers.network import Network, network_for
 from noircode.providers.prices import Price, cost_of
 from noircode.providers.reply import Refusal, Reply
 from noircode.providers.service import Service
+from noircode.providers.stall import StallTimer
 from noircode.providers.tools import portable_name
-from noircode.providers.watch import Watch
 from noircode.providers.wire import decode_keeping_halves
 from noircode.runtime.model import (
     Arguments,
@@ -127,15 +127,15 @@ class Adapter(ABC):
         header, session = self.dialect.session_header, request.cache_key
         headers = {header: session} if header and session else {}
         for _ in range(MAX_CONTINUATIONS):
-            watch = Watch(self._network)
+            timer = StallTimer(self._network)
             try:
-                async with aclosing(self.service.events(self._path(), body, headers, watch)) as reads:
+                async with aclosing(self.service.events(self._path(), body, headers, timer)) as reads:
                     async for frames in reads:
                         for part in self._parts(reply, frames):
-                            watch.begun = True
+                            timer.begun = True
                             yield part
                         if reply.ended or reply.reason:
-                            watch.patience = HANG_UP_SECONDS if reply.ended else USAGE_SECONDS
+                            timer.grace_seconds = HANG_UP_SECONDS if reply.ended else USAGE_SECONDS
             except ModelError:
                 if not reply.reason:
                     raise

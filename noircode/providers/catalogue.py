@@ -19,7 +19,7 @@ from noircode.config.private import write_private
 from noircode.providers.prices import Price
 from noircode.providers.tools import digest
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
@@ -42,7 +42,7 @@ class Catalogue:
     async def entries(self, provider: str, models: list[str] | None = None) -> list[Entry]:
         """The entries of these models, or of all the provider's current chat models."""
         question = json.dumps([provider, models])
-        path = cache_folder() / "catalogue" / f"{digest(_edition())}{digest(question)}.json"
+        path = cache_folder() / "catalogue" / f"{digest(_package_versions())}{digest(question)}.json"
         with suppress(OSError, ValueError, TypeError):
             return _entries(path.read_text("utf-8"))
         child = await asyncio.create_subprocess_exec(
@@ -53,7 +53,7 @@ class Catalogue:
         )
         answer, complaint = await child.communicate(question.encode())
         if child.returncode:
-            log.warning("Cannot read the catalogue of models: %s", complaint.decode(errors="replace"))
+            logger.warning("Cannot read the catalogue of models: %s", complaint.decode(errors="replace"))
             return []
         with suppress(OSError):
             write_private(path, answer.decode())
@@ -67,7 +67,7 @@ def _entries(text: str) -> list[Entry]:
     ]
 
 
-def _edition() -> str:
+def _package_versions() -> str:
     """Changes when either package is upgraded."""
     spec = find_spec("genai_prices")
     data = os.stat(Path(spec.origin).with_name("data.py")) if spec and spec.origin else None

@@ -48,7 +48,7 @@ async def check_key(account: Account) -> bool:
 
 
 async def served_models(account: Account) -> dict[str, int | None]:
-    """Context sizes by model, those in memory first. Empty if the server does not answer as one of models."""
+    """Context sizes by model, those in memory first. Empty if what answers is not a model server."""
     async with _service(account) as service:
         rows = await _rows(service, account.preset.list_path)
         if account.preset.local:  # anything may be listening on a usual port

@@ -1,6 +1,7 @@
 """Turn the name of a model into a model."""
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -21,11 +22,12 @@ from noircode.providers.keys import stored_keys
 from noircode.providers.network import SHORTEST_KEY, is_nearby, secret_headers
 from noircode.providers.offers import Offer, make_offer
 from noircode.providers.presets import KEY_VARIABLES
-from noircode.runtime.model import Model
+from noircode.runtime.model import Model, ModelError
 
 if TYPE_CHECKING:
     from noircode.providers.adapter import Adapter
 
+logger = logging.getLogger(__name__)
 Factory = Callable[[ModelRef], Model]
 
 RECHECK_SECONDS = 30  # a local server may have been restarted with another context size
@@ -45,16 +47,16 @@ class Providers:
     def __init__(self) -> None:
         self._catalogue = Catalogue()
         self._factories: dict[str, Factory] = {}
-        self._plugged: dict[tuple[str, str, str | None], Model] = {}
+        self._plugin_models: dict[tuple[str, str, str | None], Model] = {}
         self._replaced: list[Model] = []  # by a reloaded plugin; a step may still be using one
         self._adapters: dict[tuple[Account, Offer, str | None, str], Adapter] = {}
-        self._lists: dict[Account, tuple[float, dict[str, int | None]]] = {}
+        self._hosted_lists: dict[Account, tuple[float, dict[str, int | None]]] = {}
         self._contexts: dict[tuple[Account, str], tuple[float, int | None]] = {}
 
     def register(self, name: str, factory: Factory) -> None:
         """`factory` is called once for each model of this provider that is used."""
         if self._factories.get(name) != factory:
-            self._replaced += [self._plugged.pop(key) for key in list(self._plugged) if key[0] == name]
+            self._replaced += [self._plugin_models.pop(key) for key in list(self._plugin_models) if key[0] == name]
         self._factories[name] = factory
 
     async def default(self, config: Config, environment: Mapping[str, str]) -> ModelRef:
@@ -88,9 +90,9 @@ class Providers:
     async def model(self, ref: ModelRef, config: Config, environment: Mapping[str, str]) -> Model:
         name, id = ref["providerID"], ref["id"]
         if factory := self._factories.get(name):
-            if (plugged := (name, id, ref.get("variant"))) not in self._plugged:
-                self._plugged[plugged] = factory(ref)
-            return self._plugged[plugged]
+            if (choice := (name, id, ref.get("variant"))) not in self._plugin_models:
+                self._plugin_models[choice] = _plugin_model(factory, ref)
+            return self._plugin_models[choice]
         account, settings = find_account(name, config, environment), _model_settings(name, id, config)
         offer = await self._describe(account, id, settings)
         effort = ref.get("variant") or settings.effort
@@ -141,8 +143,8 @@ class Providers:
         return {label: key for label, value in found.items() if len(key := value.strip()) >= SHORTEST_KEY}
 
     async def close(self) -> None:
-        models = [*self._adapters.values(), *self._plugged.values(), *self._replaced]
-        self._adapters, self._plugged, self._replaced = {}, {}, []
+        models = [*self._adapters.values(), *self._plugin_models.values(), *self._replaced]
+        self._adapters, self._plugin_models, self._replaced = {}, {}, []
         for model in models:
             if close := getattr(model, "close", None):
                 await close()
@@ -181,11 +183,11 @@ class Providers:
         ]
 
     async def _hosted_models(self, account: Account) -> dict[str, int | None]:
-        expires, served = self._lists.get(account, (0, {}))
+        expires, served = self._hosted_lists.get(account, (0, {}))
         if time.monotonic() >= expires:
             listed = await served_models(account)
             served = {id: listed[id] for id in sorted(listed) if not NOT_FOR_CODING.search(id)}
-            self._lists[account] = time.monotonic() + (HOSTED_SECONDS if served else RECHECK_SECONDS), served
+            self._hosted_lists[account] = time.monotonic() + (HOSTED_SECONDS if served else RECHECK_SECONDS), served
         return served
 
     async def _describe(self, account: Account, id: str, settings: ModelSettings, load: bool = True) -> Offer:
@@ -207,6 +209,20 @@ class Providers:
             lasts = RECHECK_SECONDS if is_nearby(account.base_url) else HOSTED_SECONDS
             self._contexts[account, id] = time.monotonic() + lasts, size
         return size
+
+
+def _plugin_model(factory: Factory, ref: ModelRef) -> Model:
+    whose = f"The plugin that provides {ref['providerID']}"
+    try:
+        model = factory(ref)
+    except ModelError:
+        raise
+    except (Exception, SystemExit) as error:
+        logger.exception("%s failed", whose)
+        raise ConfigError(f"{whose} could not make {ref['id']}: {type(error).__name__}: {error}") from None
+    if not (hasattr(model, "info") and hasattr(model, "stream")):
+        raise ConfigError(f"{whose} must return an object with `info = ModelInfo(ref)` and `stream(request)`.")
+    return model
 
 
 def _offline(environment: Mapping[str, str]) -> bool:

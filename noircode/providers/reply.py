@@ -52,7 +52,7 @@ class Reply(ABC):
 
     def add(self, part: Call | Native) -> None:
         self._flush()
-        self._parts.append(part._make(decode(encode(part))))  # without halves of characters
+        self._parts.append(type(part)(*decode(encode(part))))  # without halves of characters
         if isinstance(part, Call):
             if part.block in self.kinds:
                 raise ValueError("a block began twice")

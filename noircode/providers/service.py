@@ -15,8 +15,8 @@ from noircode.protocol.messages import Json
 from noircode.protocol.sse import EventTooLarge, Frame, SseDecoder
 from noircode.providers.errors import classify
 from noircode.providers.network import SHORTEST_KEY, Network, secret_headers
+from noircode.providers.stall import StallTimer
 from noircode.providers.transport import CONNECT_SECONDS, DirectTransport
-from noircode.providers.watch import Watch
 from noircode.providers.wire import decode, encode
 from noircode.runtime.model import ModelError
 
@@ -58,24 +58,24 @@ class Service:
             raise ModelError("invalid", f"{self.name} did not answer in JSON. Check its `base_url`.") from None
 
     async def events(
-        self, path: str, body: Json, headers: Mapping[str, str], watch: Watch
+        self, path: str, body: Json, headers: Mapping[str, str], timer: StallTimer
     ) -> AsyncGenerator[list[Frame], None]:
         """The server-sent events of each network read."""
         decoder, opening, any_event = SseDecoder(), b"", False
         try:
             async with (
-                self._request(path, body, headers, watch.seconds_left()) as response,
+                self._request(path, body, headers, timer.seconds_left()) as response,
                 aclosing(_chunks(response)) as chunks,
             ):
-                while chunk := await watch.next(chunks):
+                while chunk := await timer.next(chunks):
                     if frames := decoder.feed(chunk):
                         any_event = True
-                        watch.saw_event()
+                        timer.saw_event()
                         yield frames
                     elif not any_event:
                         opening = (opening + chunk)[:MAX_ERROR_BYTES].lstrip()
         except TimeoutError:
-            raise self._stalled(watch) from None
+            raise self._stalled(timer) from None
         except EventTooLarge as error:
             raise ModelError("invalid", f"{self.name} sent too much at once: {error}.") from None
         if frames := decoder.feed(b"\n\n"):  # some servers leave out the last blank line
@@ -142,8 +142,8 @@ class Service:
             self._transport = self._transport or (_through(proxy, tls) if proxy and tls else DirectTransport(tls))
         return self._transport
 
-    def _stalled(self, watch: Watch) -> ModelError:
-        what, key = ("went silent", "idle") if watch.begun else ("did not begin its reply", "first_byte")
+    def _stalled(self, timer: StallTimer) -> ModelError:
+        what, key = ("went silent", "idle") if timer.begun else ("did not begin its reply", "first_byte")
         advice = f"If the model is only slow, raise `providers.{self.name}.{key}_timeout_ms`."
         return ModelError("transient", f"{self.name} {what}. {advice}")
 

@@ -26,7 +26,7 @@ DIFF_BYTES = 256_000  # of one call's diffs, as interfaces get them
 SHOWN_LINES = 60  # of changed files, as the model gets them back
 
 
-class Request(Protocol):
+class ChangeRequest(Protocol):
     """The input of a tool that changes files."""
 
     def names(self) -> list[str]:
@@ -40,7 +40,7 @@ def recover_writes() -> None:
     recover(_journal())
 
 
-async def make_changes(request: Request, context: Context) -> ToolResult:
+async def make_changes(request: ChangeRequest, context: Context) -> ToolResult:
     """The policy is applied here and not in a `check`, because it judges the plan that is made under the lock."""
     real = _real_paths(request, context.deps)
     async with locked(*real.values()):
@@ -61,11 +61,13 @@ def _journal() -> Path:
     return data_folder() / "journal"
 
 
-def _real_paths(request: Request, scope: Scope) -> dict[str, Path]:
+def _real_paths(request: ChangeRequest, scope: Scope) -> dict[str, Path]:
     return {name: real_path(scope.resolve(name)) for name in request.names()}
 
 
-async def _permitted_plan(request: Request, context: Context, real: Mapping[str, Path]) -> tuple[Plan, list[FileDiff]]:
+async def _permitted_plan(
+    request: ChangeRequest, context: Context, real: Mapping[str, Path]
+) -> tuple[Plan, list[FileDiff]]:
     """A miss quotes the file, and even whether a change fits tells what is in it, so both need a read."""
     scope, guard = context.deps, context.deps.guard
     paths = [scope.resolve(name) for name in real]
@@ -76,7 +78,7 @@ async def _permitted_plan(request: Request, context: Context, real: Mapping[str,
     plan = Plan(scope, real, last_seen(context, {path for path in real.values() if os.path.exists(path)}))
 
     try:
-        diffs = await asyncio.to_thread(_work_out, request, plan)
+        diffs = await asyncio.to_thread(_plan_and_diff, request, plan)
     except ToolError:
         if "ask" in effects and not guard.permit_paths(context, "edit", paths):
             guard.permit_paths(context, "read", existing)
@@ -94,7 +96,7 @@ async def _permitted_plan(request: Request, context: Context, real: Mapping[str,
     return plan, diffs
 
 
-def _work_out(request: Request, plan: Plan) -> list[FileDiff]:
+def _plan_and_diff(request: ChangeRequest, plan: Plan) -> list[FileDiff]:
     request.plan(plan)
     diffs = [file_diff(_display(plan.scope, c.path), c.before, c.after) for c in plan.changes]
     if sum(len(diff["patch"]) for diff in diffs) > DIFF_BYTES:

@@ -78,7 +78,7 @@ def _whole_lines(old: str, new: str) -> tuple[list[str], list[str]]:
 
 
 def _surroundings(file: Lines, old: str) -> tuple[str, str] | None:
-    """The rest of the first and last line, if but for trailing whitespace `old` is in one place."""
+    """What precedes and follows `old` on its lines, if it matches in one place when trailing whitespace is ignored."""
     text, wanted = ("\n".join(line.rstrip() for line in lines) for lines in (file.lines, old.split("\n")))
     start = f"{text}\n".find(wanted)
     if "\n" not in old or start < 0 or f"{text}\n".rfind(wanted) != start:

@@ -15,7 +15,7 @@ class Glob:
             if "/" in pattern
             else ["**", pattern]
             for whole in patterns
-            for pattern in _expand(whole)
+            for pattern in _expand_braces(whole)
         ]
 
     @property
@@ -26,10 +26,12 @@ class Glob:
 
     def matches(self, path: str) -> bool:
         name = path.rpartition("/")[2]
-        return any(_fits(name, parts[-1]) and _walk(path.split("/"), parts) for parts in self._alternatives)
+        return any(
+            _name_matches(name, parts[-1]) and _path_matches(path.split("/"), parts) for parts in self._alternatives
+        )
 
 
-def _expand(pattern: str) -> list[str]:
+def _expand_braces(pattern: str) -> list[str]:
     todo, done = [pattern], []
     while todo:
         pattern = todo.pop()
@@ -42,17 +44,17 @@ def _expand(pattern: str) -> list[str]:
     return done
 
 
-def _fits(name: str, part: str) -> bool:
+def _name_matches(name: str, part: str) -> bool:
     return name == part or fnmatchcase(name, part)  # a name such as `[id]` is also meant literally
 
 
-def _walk(names: list[str], parts: list[str]) -> bool:
+def _path_matches(names: list[str], parts: list[str]) -> bool:
     reached = {0}
     for part in parts:
         if part == "**":
             reached = set(range(min(reached), len(names) + 1))
         else:
-            reached = {at + 1 for at in reached if at < len(names) and _fits(names[at], part)}
+            reached = {at + 1 for at in reached if at < len(names) and _name_matches(names[at], part)}
         if not reached:
             return False
     return len(names) in reached

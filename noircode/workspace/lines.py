@@ -47,7 +47,7 @@ def _compare(old: Sequence[str], new: Sequence[str], left: range, right: range) 
 
 
 def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
-    """Of the start that both have."""
+    """How many items the two have in common at their start."""
     return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 

@@ -54,7 +54,7 @@ def read_page(path: Path, window: Window) -> Page | Image:
 
 
 def as_image(data: bytes) -> Image | None:
-    """Going by content, never by name. A provider rejects a whole request for one broken image."""
+    """The content decides, never the name. A provider rejects a whole request for one broken image."""
     if data.startswith(b"\x89PNG\r\n\x1a\n"):
         kind, whole = "png", data[12:16] == b"IHDR" and b"IEND" in data
     elif data.startswith(b"\xff\xd8\xff"):

@@ -36,8 +36,8 @@ def parse_patch(patch: str) -> list[Operation]:
     while lines[-1][:1] not in (" ", "+") and _WRAPPING.fullmatch(lines[-1]):
         lines.pop()
     enveloped = _FILE.match(lines[start]) is not None
-    heads = [i for i in range(start, len(lines)) if _FILE.match(lines[i])] if enveloped else _diff_heads(lines)
-    parse = _enveloped if enveloped else _unified
+    heads = [i for i in range(start, len(lines)) if _FILE.match(lines[i])] if enveloped else _diff_starts(lines)
+    parse = _envelope_operation if enveloped else _unified_operation
     operations = [parse(lines[a:b], a + 1) for a, b in zip(heads, [*heads[1:], len(lines)], strict=True)]
     for operation in operations:
         _validate(operation)
@@ -55,7 +55,7 @@ def _validate(operation: Operation) -> None:
         raise PatchError(f"It changes nothing in {operation.path}. Mark lines with `-` and `+`.")
 
 
-def _enveloped(lines: list[str], number: int) -> Operation:
+def _envelope_operation(lines: list[str], number: int) -> Operation:
     head, *body = lines
     verb, _, path = head.removeprefix("*** ").partition(" File:")
     operation = Operation("add" if verb == "Add" else "update" if verb == "Update" else "delete", path.strip())
@@ -75,7 +75,7 @@ def _names_files(lines: list[str], at: int) -> bool:
     return len(starts) == 3 and starts[:2] == ["--- ", "+++ "] and starts[2].startswith("@@")
 
 
-def _diff_heads(lines: list[str]) -> list[int]:
+def _diff_starts(lines: list[str]) -> list[int]:
     heads, in_header = [], False
     for at, line in enumerate(lines):
         if line.startswith("diff ") or (not in_header and _names_files(lines, at)):
@@ -86,7 +86,7 @@ def _diff_heads(lines: list[str]) -> list[int]:
     return heads
 
 
-def _unified(lines: list[str], number: int) -> Operation:
+def _unified_operation(lines: list[str], number: int) -> Operation:
     size = next((i for i, line in enumerate(lines) if line.startswith("@@")), len(lines))
 
     def header(*prefixes: str) -> str | None:

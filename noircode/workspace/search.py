@@ -61,7 +61,7 @@ class Searcher:
             while folders and found.complete:
                 prefix = folders.pop()
                 if rg := self._program("rg"):
-                    await self._collect([rg, *_RG, "--files", *_types(glob)], folder, b"\0", take, found)
+                    await self._collect([rg, *_RG, "--files", *_type_options(glob)], folder, b"\0", take, found)
                     continue
                 async with self._git(folder / prefix) as git:
                     command = [*git, "ls-files", "-z", "--others", "--exclude-standard"]
@@ -83,7 +83,7 @@ class Searcher:
         async with self._bounded(found):
             if rg := self._program("rg"):
                 options = ["--column", "--with-filename", "--no-heading", "--crlf", "--engine=auto"]
-                command = [rg, *_RG, *options, *_types(glob), "-e", pattern, name]
+                command = [rg, *_RG, *options, *_type_options(glob), "-e", pattern, name]
                 await self._collect(command, folder, b"\n", take, found)
             else:
                 options = ["--no-index", "--no-color", "--column", "--no-full-name", "-nzIP"]
@@ -161,7 +161,7 @@ class Searcher:
                 raise SearchError(said.decode(errors="replace"))
 
 
-def _types(glob: Glob | None) -> list[str]:
+def _type_options(glob: Glob | None) -> list[str]:
     """Narrow by file type, since `--glob` would override ignore rules."""
     names = glob.names if glob else []
     return [*(f"--type-add=wanted:{name}" for name in names), "--type=wanted"] if names else []

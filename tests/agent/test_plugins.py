@@ -73,6 +73,26 @@ def test_broken_plugins_are_reported_and_the_rest_work(noir, tmp_path):
     assert chat.results()[0].strip() == "hi" and "buildbuild" in said(noir.model.requests[0])
 
 
+def test_an_authors_slips_are_explained(noir, tmp_path):
+    slips = {
+        "with the brackets": SHOUT.replace("tool()", "tool"),
+        "must be an `async def`": SHOUT.replace("tool()", "tool(check=lambda input, context: None)"),
+        "name the events": "@plugin.on\nasync def listen(event): ...",
+        "as in `@plugin.on(": "@plugin.on()\nasync def listen(event): ...",
+    }
+    loads = """
+plugin.command("/hi", "Greets", "Say hi.")
+plugin.provider("raises", lambda ref: 1 / 0)
+plugin.provider("lacks", lambda ref: object())
+"""
+    use(noir, *(write(tmp_path / f"p{n}.py", HEAD + code) for n, code in enumerate([*slips.values(), loads])))
+    assert [advice in warning for advice, warning in zip(slips, warnings(noir), strict=True)] == [True] * 4
+    assert [command["name"] for command in noir.api.get("/api/command", noir.location)] == ["hi"]
+    for provider, cause in (("raises", "ZeroDivisionError"), ("lacks", "info = ModelInfo(ref)")):
+        done = noir.cli("run", "-m", f"{provider}/any", "hi")
+        assert done.returncode == 2 and f"provides {provider}" in done.stderr and cause in done.stderr
+
+
 def test_a_projects_plugin_and_mcp_server_run_only_once_trusted(noir):
     code = write(noir.project / "mine.py", f"{HEAD}Path(__file__).with_name('plugin-ran').touch()")
     write(noir.project / "noircode.toml", 'plugins = ["./mine.py"]')

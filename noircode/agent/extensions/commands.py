@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from noircode.agent.errors import Invalid
-from noircode.agent.extensions.markdown_files import Found, MarkdownFiles, plain_name
+from noircode.agent.extensions.markdown_files import MarkdownFile, MarkdownFiles, plain_name
 from noircode.tools.skill import Skill
 
 MAX_FILLED_CHARACTERS = 8_000_000
@@ -39,7 +39,7 @@ def load_commands(files: MarkdownFiles, skills: Iterable[Skill]) -> dict[str, Co
     return {command.name: command for command in commands}
 
 
-def _command(found: Found) -> Command:
+def _command(found: MarkdownFile) -> Command:
     page = found.page
     if not page.body:
         raise ValueError("it has no prompt")
@@ -89,7 +89,7 @@ def _split(arguments: str) -> list[str]:
 
 
 def _quoter(before: str) -> Callable[[list[str]], str]:
-    """How to write words at the end of the start of a command. An open quote is closed around them."""
+    """How to quote words that follow `before` in a shell command. An open quote is closed around them."""
     quote = next((found["open"] for found in _QUOTED.finditer(before) if found["open"]), None)
     if quote:
         return lambda words: f"{quote}{shlex.quote(' '.join(words))}{quote}" if words else ""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from noircode.agent.agents import AgentDefinition
 from noircode.agent.extensions.front_matter import Page, switch
-from noircode.agent.extensions.markdown_files import Found, MarkdownFiles, plain_name
+from noircode.agent.extensions.markdown_files import MarkdownFile, MarkdownFiles, plain_name
 from noircode.config.document import Document, validate
 from noircode.config.privileges import split
 from noircode.config.section import ConfigError
@@ -34,7 +34,7 @@ def load_agents(files: MarkdownFiles, base: Mapping[str, AgentDefinition]) -> di
     return agents
 
 
-def _agent(found: Found, files: MarkdownFiles, known: Mapping[str, AgentDefinition]) -> AgentDefinition:
+def _agent(found: MarkdownFile, files: MarkdownFiles, known: Mapping[str, AgentDefinition]) -> AgentDefinition:
     page, settings = found.page, files.settings
     name = plain_name(page.text("name") or found.name)
     earlier = known.get(name) or AgentDefinition(name, "", "")
@@ -69,7 +69,7 @@ def _agent(found: Found, files: MarkdownFiles, known: Mapping[str, AgentDefiniti
     )
 
 
-def _tightening(rules: list[Rule], found: Found, files: MarkdownFiles) -> list[Rule]:
+def _tightening(rules: list[Rule], found: MarkdownFile, files: MarkdownFiles) -> list[Rule]:
     if not rules:
         return []
     standing = {"permissions": [rule.model_dump() for rule in files.settings.config.permissions]}

@@ -1,4 +1,4 @@
-"""The tools that plugins and MCP servers add, and the pair through which the model finds and calls any of them."""
+"""The tools that plugins and MCP servers add, and the two through which the model finds and calls any of them."""
 
 import asyncio
 import json
@@ -43,13 +43,13 @@ _parameters = cache(lambda input: tool_schema(TypeAdapter(input)))
 
 
 @dataclass(frozen=True)
-class Extras:
+class ExtraTools:
     plugin_tools: Mapping[str, Tool[Any, Scope]]
     connections: Sequence[Connection]
     offers: Callable[[str], bool]
 
-    def known(self) -> dict[str, Tool[Any, Scope]]:
-        """Those that are there now."""
+    def available(self) -> dict[str, Tool[Any, Scope]]:
+        """The tools that the agent may use, of plugins and of the servers that have listed theirs."""
         sources = (*(connection.tools for connection in self.connections), self.plugin_tools)
         return {name: tool for source in sources for name, tool in source.items() if self.offers(name)}
 
@@ -68,7 +68,7 @@ class Extras:
         parameters = spec.parameters or {"type": "object"}
         return Tool(spec.name, spec.description, dict[str, Any], run, check=check, parameters=parameters)
 
-    def pair(self) -> tuple[Tool[FindInput, Scope], Tool[CallInput, Scope]]:
+    def find_and_call_tools(self) -> tuple[Tool[FindInput, Scope], Tool[CallInput, Scope]]:
         find, call = "Search MCP and plugin tools by keywords.", "Call a tool from find_tools."
         return (
             Tool("find_tools", find, FindInput, self._find, retry="safe", parameters=_parameters(FindInput)),
@@ -101,8 +101,10 @@ class Extras:
             servers = self._servers_of(name)
             for server in [server for server in servers if name in server.tools] or servers:
                 await server.ready()
-        known = self.known()
-        if tool := known.get(name) or next((known[real] for real in known if portable_name(real) == name), None):
+        available = self.available()
+        if tool := available.get(name) or next(
+            (available[real] for real in available if portable_name(real) == name), None
+        ):
             return tool
         raise ToolError(f"There is no tool {name!r} among those of MCP servers and plugins. Use find_tools.")
 
@@ -128,7 +130,7 @@ class Extras:
         found = self._matches(words)
         shown, rest = found[:MAX_FOUND], [tool.name for tool in found[MAX_FOUND:]]
         parts = [f"{t.name}: {t.description}\n{json.dumps(t.spec.parameters, ensure_ascii=False)}" for t in shown]
-        parts = parts or [f"No tool matches. There are {len(self.known())}; an empty query names them."]
+        parts = parts or [f"No tool matches. There are {len(self.available())}; an empty query names them."]
         parts += [f"Also: {clip(', '.join(rest), 8000)}"] if rest else []
         parts += _instructions([server for server in self.connections if any(t.name in server.tools for t in shown)])
         parts += [f"{s.name}: {s.error or 'still starting'}" for s in self.connections if s.status != "connected"]
@@ -140,9 +142,11 @@ class Extras:
             whole = len(words.intersection(re.findall(r"[^\W_]+", name)))
             return 2 * whole + sum(2 * (word in name) + (word in description) for word in words)
 
-        return sorted((tool for tool in self.known().values() if score(tool) or not words), key=score, reverse=True)
+        return sorted((tool for tool in self.available().values() if score(tool) or not words), key=score, reverse=True)
 
 
 def _instructions(servers: Sequence[Connection]) -> list[str]:
-    told = (server for server in servers if server.instructions.strip())
-    return [f"The MCP server {s.name} says:\n{clip(s.instructions.strip(), INSTRUCTIONS_BYTES)}" for s in told]
+    with_instructions = (server for server in servers if server.instructions.strip())
+    return [
+        f"The MCP server {s.name} says:\n{clip(s.instructions.strip(), INSTRUCTIONS_BYTES)}" for s in with_instructions
+    ]

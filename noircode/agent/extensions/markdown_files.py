@@ -27,7 +27,7 @@ SHARED_FOLDERS = (".claude", ".agents")
 
 
 @dataclass(frozen=True)
-class Found:
+class MarkdownFile:
     path: Path
     name: str  # as its path suggests
     page: Page
@@ -35,7 +35,7 @@ class Found:
 
 
 class MarkdownFiles:
-    """One reading of those that apply in a folder: the user's, then the project's from its root down."""
+    """One pass over the files that apply in a folder: the user's, then the project's from its root down."""
 
     def __init__(self, location: Path, settings: Settings, watched: Watched) -> None:
         self.settings, self.watched, self.project = settings, watched, project_root(location)
@@ -48,14 +48,14 @@ class MarkdownFiles:
         self._bases = {base: base in own for base in (*own, *bases) if watched.add(base)}
         self._policy = PathPolicy(Rulebook.gather(settings, self.project), self.project, home)
 
-    def load(self, kind: str, build: Callable[[Found], T]) -> Iterator[T]:
+    def load(self, kind: str, build: Callable[[MarkdownFile], T]) -> Iterator[T]:
         """`build` raises `ValueError` for a file that is to be named and skipped."""
         for base, own in self._bases.items():
             for path in self._walk(base / kind, skills=kind == "skills"):
                 nested = ":".join(path.relative_to(base / kind).with_suffix("").parts)
                 name = {"skills": path.parent.name, "commands": nested}.get(kind, path.stem)
                 try:
-                    yield build(Found(path, name, self._read(path, own), own))
+                    yield build(MarkdownFile(path, name, self._read(path, own), own))
                 except (OSError, ValueError) as error:
                     self.warn(path, f"is skipped: {reason(error)}")
 

@@ -33,7 +33,7 @@ class _Unusable(Exception):
 
 @dataclass
 class _Import:
-    stamps: object
+    change_times: object
     outcome: Future[Plugin | str] = field(default_factory=Future)
     deadline: float = 0
 
@@ -44,14 +44,19 @@ class PluginLoader:
 
     async def load(self, entry: str, watched: Watched) -> Plugin | str:
         """The plugin, or a warning. `entry` is an absolute path or a package's name."""
-        loop, stamps = asyncio.get_running_loop(), _stamps(Path(entry), watched) if os.path.isabs(entry) else None
+        loop, change_times = (
+            asyncio.get_running_loop(),
+            _change_times(Path(entry), watched) if os.path.isabs(entry) else None,
+        )
         known = self._imports.get(entry)
-        installed_since = known and stamps is None and known.outcome.done() and isinstance(known.outcome.result(), str)
-        if known is None or known.stamps != stamps or installed_since:
-            known = self._imports[entry] = _Import(stamps, deadline=loop.time() + IMPORT_SECONDS)
+        installed_since = (
+            known and change_times is None and known.outcome.done() and isinstance(known.outcome.result(), str)
+        )
+        if known is None or known.change_times != change_times or installed_since:
+            known = self._imports[entry] = _Import(change_times, deadline=loop.time() + IMPORT_SECONDS)
             known.outcome.set_running_or_notify_cancel()
             # A thread of its own: an import that hangs must hold up neither the server nor its exit.
-            threading.Thread(target=_settle, args=(entry, known.outcome), daemon=True).start()
+            threading.Thread(target=_import_plugin, args=(entry, known.outcome), daemon=True).start()
         if not known.outcome.done():
             await asyncio.wait([asyncio.wrap_future(known.outcome)], timeout=max(known.deadline - loop.time(), 0))
         if known.outcome.done():
@@ -59,7 +64,7 @@ class PluginLoader:
         return _skipped(entry, f"it took more than {IMPORT_SECONDS} s to import")
 
 
-def _stamps(path: Path, watched: Watched) -> dict[Path, int]:
+def _change_times(path: Path, watched: Watched) -> dict[Path, int]:
     files = [path, path.with_name(f"{path.name}.py")]
     for folder, folders, names in itertools.islice(os.walk(path), MAX_FOLDERS):
         watched.add(Path(folder))
@@ -72,7 +77,7 @@ def _skipped(entry: str, problem: str) -> str:
     return printable(f"The plugin {entry} is skipped: {problem[:500]}")
 
 
-def _settle(entry: str, outcome: Future[Plugin | str]) -> None:
+def _import_plugin(entry: str, outcome: Future[Plugin | str]) -> None:
     try:
         module = _import_path(Path(entry)) if os.path.isabs(entry) else _import_package(entry)
         if not isinstance(plugin := getattr(module, "plugin", None), Plugin):

@@ -35,6 +35,8 @@ class Plugin:
 
     def tool(
         self,
+        function: None = None,
+        /,
         *,
         read_only: bool = False,
         ask: bool = True,
@@ -45,6 +47,10 @@ class Plugin:
         Rules know it by its name. `read_only` lets the plan agent use it, and `ask=False` allows it where
         no rule says otherwise. `check` may refuse or ask about a call, and must have no effects.
         """
+        if function is not None:
+            raise TypeError("write `@plugin.tool()`, with the brackets")
+        if check:
+            _asynchronous(check)
 
         def add(function: Function) -> Function:
             made: Tool[Any, Scope] = tool()(_asynchronous(function))
@@ -68,7 +74,8 @@ class Plugin:
 
     def command(self, name: str, description: str, template: str, *, hint: str = "", agent: str = "") -> None:
         """Add `/name`. The template is written as in a Markdown command."""
-        self.commands[plain_name(name)] = Command(plain_name(name), description, template, hint, agent)
+        name = plain_name(name.removeprefix("/"))
+        self.commands[name] = Command(name, description, template, hint, agent)
 
     def agent(self, agent: AgentDefinition) -> None:
         self.agents[agent.name] = agent
@@ -87,6 +94,8 @@ class Plugin:
 
     def on(self, *types: DurableType | PassingType) -> Callable[[Listener], Listener]:
         """Call `async def listener(event)` after each of these events, in order. No turn waits for it."""
+        if not types or callable(types[0]):
+            raise TypeError('name the events, as in `@plugin.on("session.created")`')
         if unknown := set(types) - {*get_args(DurableType), *get_args(PassingType)}:
             raise ValueError(f"there is no event {unknown.pop()!r}")
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from noircode.agent.agents import AgentDefinition, pick_agent
 from noircode.agent.environments import Environment
-from noircode.agent.extensions.extra_tools import Extras
+from noircode.agent.extensions.extra_tools import ExtraTools
 from noircode.agent.extensions.plugin_events import PluginEvents
 from noircode.agent.extensions.plugin_loader import PluginLoader
 from noircode.agent.extensions.plugins import Plugin
@@ -81,12 +81,12 @@ class Extensions:
         servers = []
         if scope.config.mcp:
             servers = self.mcp.connections(scope.location, scope.project, scope.environment, scope.guard.environment)
-        return Toolbox(self._tools, Extras(setup.plugin_tools, servers, agent.offers), agent, turn.session)
+        return Toolbox(self._tools, ExtraTools(setup.plugin_tools, servers, agent.offers), agent, turn.session)
 
     def tool_specs(self, setup: Setup, session: Session) -> list[ToolSpec]:
         """What the session's requests list. It starts no server."""
         agent = pick_agent(setup.agents, session["agent"])
-        return [tool.spec for tool in Toolbox(self._tools, Extras({}, (), agent.offers), agent, session).values()]
+        return [tool.spec for tool in Toolbox(self._tools, ExtraTools({}, (), agent.offers), agent, session).values()]
 
     async def close(self) -> None:
         await asyncio.gather(self.events.close(), self.mcp.close())

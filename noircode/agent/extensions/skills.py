@@ -1,6 +1,6 @@
 """Skills: instructions in a SKILL.md, loaded when they are needed."""
 
-from noircode.agent.extensions.markdown_files import Found, MarkdownFiles, plain_name
+from noircode.agent.extensions.markdown_files import MarkdownFile, MarkdownFiles, plain_name
 from noircode.tools.skill import Skill
 
 
@@ -8,7 +8,7 @@ def load_skills(files: MarkdownFiles) -> dict[str, Skill]:
     return {skill.id: skill for skill in files.load("skills", _skill)}
 
 
-def _skill(found: Found) -> Skill:
+def _skill(found: MarkdownFile) -> Skill:
     page = found.page
     if not (page.body or page.description):
         raise ValueError("it is empty")

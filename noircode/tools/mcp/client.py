@@ -133,6 +133,8 @@ def _lost(error: BaseException, target: Target, child: Child | None) -> Lost:
         return Lost("It wants you to sign in.", needs_auth=True)
     if isinstance(error, OSError) and error.filename:
         return Lost(target.masked(f"{error.filename} cannot be started: {error.strerror}."))
+    if str(error).startswith("Failed to parse"):  # the SDK goes on to list every field that it missed
+        return Lost("It does not answer as an MCP server does. Check its url.")
     cause = f"{error}: {error.__cause__}" if isinstance(error, ConnectionClosedError) and error.__cause__ else error
     said = child.complaints.decode(errors="replace").strip() if child else ""
     message = f"{str(cause).rstrip('.')[:500] or type(error).__name__}."

@@ -81,32 +81,35 @@ class Connection:
             client = await asyncio.to_thread(import_module, "noircode.tools.mcp.client")
             async with asyncio.timeout(START_SECONDS) as limit:
                 async with client.connect(self.target, self._watcher, self._route, self._changed.set) as link:
-                    await self._list(link)
+                    await self._refresh_tools(link)
                     limit.reschedule(None)
-                    await self._stay(link)
+                    await self._hold_until_lost(link)
         except Exception as error:
-            late = f"It did not start within {START_SECONDS} s." if isinstance(error, TimeoutError) else str(error)
+            problem = f"It did not start within {START_SECONDS} s." if isinstance(error, TimeoutError) else str(error)
             if self._serving is asyncio.current_task():
-                self._drop(error if isinstance(error, Lost) else Lost(late))
+                self._drop(error if isinstance(error, Lost) else Lost(problem))
 
-    async def _stay(self, link: Link) -> None:
+    async def _hold_until_lost(self, link: Link) -> None:
         self._link, self.status, self.error, self.instructions = link, "connected", "", link.instructions
         self._settled.set()
         async with asyncio.TaskGroup() as group:
-            helpers = [group.create_task(work) for work in (self._relist(link), link.follow_changes(self._changed.set))]
+            helpers = [
+                group.create_task(work)
+                for work in (self._refresh_tools_on_change(link), link.follow_changes(self._changed.set))
+            ]
             await link.ended.wait()
             for helper in helpers:
                 helper.cancel()
         if self._link is link:
             self._drop(link.last_words())
 
-    async def _relist(self, link: Link) -> None:
+    async def _refresh_tools_on_change(self, link: Link) -> None:
         while await self._changed.wait():
             with suppress(Exception):  # The last list stands, and a call will tell what is wrong.
-                await self._list(link)
+                await self._refresh_tools(link)
             await asyncio.sleep(0.2)
 
-    async def _list(self, link: Link) -> None:
+    async def _refresh_tools(self, link: Link) -> None:
         self._changed.clear()
         self.tools = {tool.name: tool for tool in map(self._tool, await link.tools())}
 

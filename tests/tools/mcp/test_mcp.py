@@ -9,7 +9,7 @@ import pytest
 
 from noircode.providers.tools import portable_name
 from noircode.testing import Call
-from tests.extending import offered, said, size, trust, write
+from tests.extending import Site, offered, said, size, trust, write
 from tests.harness import Chat, alive, wait_for
 
 STUB = [sys.executable, "-S", str(Path(__file__).with_name("stub.py"))]
@@ -148,6 +148,14 @@ def test_slow_and_dead_servers_hold_nothing_up_and_late_tools_are_reached(noir):
     chat.turn(Call("stub_grown", text="c"), "ok", auto=True)
     assert chat.results()[3::2] == ["echo: b", "grown: c"]
     assert len({str(request["tools"]) for request in noir.model.requests}) == 1
+
+
+@pytest.mark.parametrize(("kind", "body"), [("application/json", "{}"), ("text/event-stream", "data: {}\n\n")])
+def test_an_address_that_is_not_an_mcp_server_is_said_to_be_so(noir, kind, body):
+    with Site() as site:
+        site.pages["/mcp"] = 200, {"Content-Type": kind}, body
+        noir.configure(f'[mcp.other]\nurl = "{site.url}/mcp"')
+        assert servers(noir)["other"]["status"]["error"].endswith("as an MCP server does. Check its url.")
 
 
 def test_one_odd_tool_breaks_nothing(noir):

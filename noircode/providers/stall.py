@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator
 from noircode.providers.network import Network
 
 
-class Watch:
+class StallTimer:
     """Keep-alive comments put a stall off, but not for ever."""
 
     def __init__(self, network: Network) -> None:
         self.begun = False
-        self.patience: float | None = None  # once set, replaces the timeouts
+        self.grace_seconds: float | None = None  # set when the reply is complete; replaces the timeouts
         self._first, self._idle = network.first_byte_timeout_ms / 1000, network.idle_timeout_ms / 1000
         self._clock = asyncio.get_running_loop().time
         self._last_event = self._clock()
@@ -21,8 +21,8 @@ class Watch:
 
     def seconds_left(self) -> float:
         quiet = self._clock() - self._last_event
-        if self.patience is not None:
-            return self.patience - quiet
+        if self.grace_seconds is not None:
+            return self.grace_seconds - quiet
         if self.begun:
             return min(self._idle, max(self._first, self._idle) - quiet)
         return self._first - quiet
