@@ -176,4 +176,4 @@ def test_a_damaged_device_list_is_named_and_can_be_cleared(noir, device):
 def test_the_server_imports_nothing_of_the_page_until_it_is_used():
     script = "import sys, noircode.server.main as m, noircode.server.app as a; a.all_endpoints(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"noircode.server.web", "jinja2", "markdown_it", "pygments", "segno", "cryptography"} & set(loaded)
+    assert not {"jinja2", "markdown_it", "pygments", "segno", "cryptography"} & set(loaded)

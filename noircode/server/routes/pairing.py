@@ -1,5 +1,6 @@
 """Invite, list and revoke devices. These routes take only the password."""
 
+import asyncio
 import re
 from ipaddress import IPv4Address
 from typing import Annotated, NotRequired
@@ -51,6 +52,12 @@ def _own_address(listen: str) -> tuple[str, int]:
     raise Invalid(f"Give one IPv4 address of this computer, like 192.168.1.20 or 192.168.1.20:8443, not {listen!r}.")
 
 
+def _warm_up() -> None:
+    from noircode.server.web.render import warm_up
+
+    warm_up()
+
+
 @routes.post("/api/pair")
 async def invite(app: App, body: PairBody) -> Link:
     """A link that pairs one browser. It works once, within five minutes."""
@@ -59,6 +66,7 @@ async def invite(app: App, body: PairBody) -> Link:
     if "url" in body and "listen" in body:
         raise Invalid("Choose a tunnel or an address to listen on, not both.")
     origin = _tunnel_origin(body["url"]) if "url" in body else app.identity.url
+    await asyncio.to_thread(_warm_up)
     try:
         if direct := "listen" in body:
             origin = await app.remote.listen(*_own_address(body["listen"]))

@@ -8,13 +8,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from noircode.protocol.sessions import Session
-from noircode.server.fields import MessageId, Name
+from noircode.protocol.sessions import Delivery, Session
+from noircode.server.fields import MessageId, Name, SessionId
+from noircode.server.routes.prompts import MAX_PROMPT_CHARACTERS, FileReference
+from noircode.server.routes.undo import ChoicesBody, FileName, StageBody
 from noircode.server.routing import Routes
 from noircode.server.state import App
+from noircode.server.web.outcome import Outcome
 
 routes = Routes()
-FileName = Annotated[str, Field(max_length=16_384)]
+Search = Annotated[str, Field(max_length=1000)]
 
 
 @routes.get("/")
@@ -73,7 +76,7 @@ async def status(app: App, query: Address) -> Response:
 
 
 class ListQuery(Address, total=False):
-    search: Annotated[str, Field(max_length=1000)]
+    search: Search
     limit: Annotated[int, Field(ge=1, le=10_000)]
 
 
@@ -86,13 +89,14 @@ async def sessions(app: App, query: ListQuery) -> Response:
 
 class ChoiceQuery(Address):
     of: Literal["agent", "model"]
+    search: NotRequired[Search]
 
 
 @routes.get("/web/choose")
 async def choose(app: App, query: ChoiceQuery) -> Response:
     from noircode.server.web import choices
 
-    return await (choices.agents if query["of"] == "agent" else choices.models)(app, query)
+    return await (choices.agents if query["of"] == "agent" else choices.models)(app, query, query.get("search", ""))
 
 
 @routes.get("/web/folders")
@@ -100,6 +104,35 @@ async def folders(location: Path) -> Response:
     from noircode.server.web import choices
 
     return await choices.folders(location)
+
+
+class CompletionQuery(Address):
+    typed: Search
+
+
+@routes.get("/web/completions")
+async def completions(app: App, query: CompletionQuery) -> Response:
+    """The commands that begin with what has been typed."""
+    from noircode.server.web import composer
+
+    return await composer.completions(app, query, query["typed"])
+
+
+class SendBody(TypedDict):
+    address: Address
+    text: Annotated[str, Field(max_length=MAX_PROMPT_CHARACTERS)]
+    files: NotRequired[list[FileReference]]
+    delivery: NotRequired[Delivery]
+    id: NotRequired[MessageId]
+    newSession: NotRequired[SessionId]  # its id, if the address names none
+
+
+@routes.post("/web/send", bare=True)
+async def send(app: App, body: SendBody) -> Outcome:
+    """A prompt or a `/` command, as typed. Repeating the ids runs nothing twice."""
+    from noircode.server.web import composer
+
+    return await composer.send(app, body)
 
 
 class MarkdownBody(TypedDict):
@@ -150,11 +183,32 @@ class UndoQuery(TypedDict, total=False):
 
 
 @routes.get("/web/session/{sessionID}/undo")
-async def undo(app: App, session: Session, query: UndoQuery) -> Response:
+async def preview(app: App, session: Session, query: UndoQuery) -> Response:
     """What an undo or a redo would do, to confirm."""
     from noircode.server.web import views
 
-    return await views.undo(app, session, query.get("messageID"), query.get("redo", False))
+    return await views.preview(app, session, query.get("messageID"), query.get("redo", False))
+
+
+@routes.post("/web/session/{sessionID}/undo", bare=True)
+async def undo(app: App, session: Session, body: StageBody) -> Outcome:
+    from noircode.server.web import recall
+
+    return await recall.undo(app, session, body)
+
+
+@routes.post("/web/session/{sessionID}/redo", bare=True)
+async def redo(app: App, session: Session, body: ChoicesBody) -> Outcome:
+    from noircode.server.web import recall
+
+    return await recall.redo(app, session, body)
+
+
+@routes.post("/web/session/{sessionID}/take-back/{inboxID}", bare=True)
+async def take_back(app: App, session: Session, inboxID: str) -> Outcome:
+    from noircode.server.web import recall
+
+    return await recall.take_back(app, session, inboxID)
 
 
 @routes.get("/web/session/{sessionID}/options")

@@ -41,11 +41,6 @@ class Choice(NamedTuple):
             return {"session": self.session["id"]}
         return {"directory": str(self.directory), "agent": self.agent, "model": self.model and model_name(self.model)}
 
-    @property
-    def creation(self) -> Json:
-        """The body that makes the session."""
-        return {"location": {"directory": str(self.directory)}, "agent": self.agent or None, "model": self.model}
-
 
 class Option(NamedTuple):
     """For a session it is a call; for one yet to be made, a link."""
@@ -99,7 +94,12 @@ def _option(choice: Choice, field: str, name: str, value: object, note: str, cho
     return Option(name, note, chosen, url(**{**choice.address, field: name}), None)
 
 
-async def agents(app: App, address: Address) -> Response:
+async def _choose(title: str, options: list[Option], search: str) -> Response:
+    matching = [option for option in options if search.casefold() in option.label.casefold()]
+    return await render("dialogs", "choose", title=title, options=matching or options)
+
+
+async def agents(app: App, address: Address, search: str) -> Response:
     choice = await find_choice(app, address)
     current = (await _with_defaults(app, choice))[0].agent
     options = [
@@ -107,10 +107,10 @@ async def agents(app: App, address: Address) -> Response:
         for agent in await list_agents(app, choice.directory)
         if agent["mode"] != "subagent"
     ]
-    return await render("dialogs", "choose", title="Agent", options=options)
+    return await _choose("Agent", options, search)
 
 
-async def models(app: App, address: Address) -> Response:
+async def models(app: App, address: Address, search: str) -> Response:
     """The current one first, with its reasoning efforts."""
     choice, options = await find_choice(app, address), list[Option]()
     current = (await _with_defaults(app, choice))[0].model
@@ -121,7 +121,7 @@ async def models(app: App, address: Address) -> Response:
         note = "" if model["name"] == model["id"] else model["name"]
         place = 0 if in_use else len(options)
         options[place:place] = [_option(choice, "model", model_name(r), r, note, r == current) for r in (ref, *refs)]
-    return await render("dialogs", "choose", title="Model", options=options)
+    return await _choose("Model", options, search)
 
 
 def _subfolders(directory: Path) -> list[Path]:

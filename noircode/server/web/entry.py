@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -9,20 +10,24 @@ from noircode.agent.errors import NotFound
 from noircode.server.auth import COOKIE_PREFIX, comes_through, offered_cookies, paired_device
 from noircode.server.pairing import DEVICE_MS, digest
 from noircode.server.state import App
-from noircode.server.web.render import HEADERS, draw
+from noircode.server.web.render import HEADERS, draw, warm_up
 
-_ASSETS = {"page.js": "text/javascript", "page.css": "text/css", "icon.svg": "image/svg+xml"}
+_ASSETS = Path(__file__).parent / "assets"
+_SCRIPTS = ("page.js", "view.js", "draft.js", "scroll.js", "live.js", "regions.js", "server.js")
+_TYPES = {"page.css": "text/css", "icon.svg": "image/svg+xml", **dict.fromkeys(_SCRIPTS, "text/javascript")}
 
 
 def asset(name: str) -> Response:
-    if name not in _ASSETS:
+    if name not in _TYPES:
         raise NotFound(f"There is no asset {name}.")
-    return Response((Path(__file__).parent / "assets" / name).read_bytes(), headers=HEADERS, media_type=_ASSETS[name])
+    return Response((_ASSETS / name).read_bytes(), headers=HEADERS, media_type=_TYPES[name])
 
 
 def page(app: App, request: Request) -> Response:
     """The same for everyone, since a browser that follows a link from elsewhere holds its cookie back."""
-    return _page(200 if paired_device(request, app.pairing) else 401)
+    response = _page(200 if paired_device(request, app.pairing) else 401)
+    response.background = BackgroundTask(warm_up)  # while the browser loads the scripts
+    return response
 
 
 def pair(app: App, request: Request, code: str) -> Response:
@@ -41,4 +46,4 @@ def pair(app: App, request: Request, code: str) -> Response:
 
 
 def _page(status: int, key: str = "", spent: bool = False) -> Response:
-    return draw("page", "page", status, key=key, spent=spent)
+    return draw("page", "page", status, key=key, spent=spent, scripts=_SCRIPTS)

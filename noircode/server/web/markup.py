@@ -79,11 +79,6 @@ def _lines(text: str, language: str) -> list[Markup]:
     return [Markup("".join(parts)) for parts in lines[:-1]]
 
 
-def exactly(text: str) -> str:
-    """For what is to be approved: a character that would not show is spelled out, never dropped."""
-    return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
-
-
 def tail(text: str, lines: int | None = None) -> str:
     """A program's output as a terminal would leave it."""
     final = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]

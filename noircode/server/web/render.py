@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from markupsafe import Markup
 from starlette.responses import Response
 
 from noircode.client import calls, figures
+from noircode.client.mentions import as_typed
 from noircode.client.place import short_path
 from noircode.protocol.text import printable
 from noircode.server.web import markup
@@ -28,6 +30,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_compiling = threading.Lock()  # A page asks for several fragments at once, which share templates.
 
 
 def url(*parts: str, **query: object) -> str:
@@ -51,15 +54,30 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(url=url, calls=calls, figures=figures, markup=markup)
+    environment.globals.update(url=url, calls=calls, figures=figures, markup=markup, as_typed=as_typed)
     environment.filters.update(
-        json=json.dumps, short_path=lambda path: short_path(Path(path)), basename=lambda path: Path(path).name or "/"
+        json=json.dumps,
+        spelled_out=calls.spelled_out,
+        short_path=lambda path: short_path(Path(path)),
+        basename=lambda path: Path(path).name or "/",
     )
     return environment
 
 
+def _macros(template: str) -> object:
+    with _compiling:
+        return _environment().get_template(f"{template}.html").module
+
+
+def warm_up() -> None:
+    """Do ahead of time what would slow the first page."""
+    for template in ("page", "session"):
+        _macros(template)
+    markup.markdown("```python\npass\n```")
+
+
 def draw(template: str, macro: str, status: int = 200, /, **values: Any) -> Response:
-    html = getattr(_environment().get_template(f"{template}.html").module, macro)(**values)
+    html = getattr(_macros(template), macro)(**values)
     return Response(html.encode(errors="replace"), status, HEADERS, "text/html")
 
 

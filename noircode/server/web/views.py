@@ -18,6 +18,7 @@ from noircode.server.routes.messages import get_message, state
 from noircode.server.routes.sessions import list_sessions
 from noircode.server.state import App
 from noircode.server.web.choices import find_choice
+from noircode.server.web.recall import undone_draft, waiting_draft
 from noircode.server.web.render import render
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ async def conversation(app: App, session_id: str, since: str | None, known_undon
     else:
         shown = {**await _page_before(app, session, undone or None), "since": ""}
     branch = branch_of(Path(session["location"]["directory"]))
-    return await render("session", "conversation", state=now, undone=undone, branch=branch, **shown)
+    inbox = [(item, waiting_draft(item)["text"]) for item in now["inbox"]]
+    return await render("session", "conversation", state=now, inbox=inbox, undone=undone, branch=branch, **shown)
 
 
 async def earlier(app: App, session: Session, message_id: str) -> Response:
@@ -71,13 +73,8 @@ async def session_list(app: App, current: str | None, search: str, limit: int) -
     projects = defaultdict(list)
     for session in page.data:
         projects[session["project"]].append(session)
-    asking = {session["id"] for session in page.data if await _needs_the_user(app, session)}
     more = limit * 2 if page.cursor["next"] and limit <= 5000 else 0
-    return await render("page", "sessions", projects=projects, current=current, asking=asking, more=more, search=search)
-
-
-async def _needs_the_user(app: App, session: Session) -> bool:
-    return session["status"] == "running" and bool(await app.sessions.pending_requests(session["id"]))
+    return await render("page", "sessions", projects=projects, current=current, more=more, search=search)
 
 
 async def detail(app: App, session: Session, message_id: str, part: int) -> Response:
@@ -94,7 +91,8 @@ async def changes(app: App, session: Session, file: str | None) -> Response:
     return await render("dialogs", "whole_file" if file else "changes", session=session, files=files)
 
 
-async def undo(app: App, session: Session, message_id: str | None, redo: bool) -> Response:
+async def preview(app: App, session: Session, message_id: str | None, redo: bool) -> Response:
     reverts = Reverts(app.sessions, session)
-    preview = await (reverts.preview_redo(Choices()) if redo else reverts.preview(message_id, Choices(), True, True))
-    return await render("dialogs", "undo", session=session, preview=preview, redo=redo)
+    plan = await (reverts.preview_redo(Choices()) if redo else reverts.preview(message_id, Choices(), True, True))
+    prompt = (await undone_draft(app, session, plan))["text"]
+    return await render("dialogs", "undo", session=session, preview=plan, prompt=prompt, redo=redo)

@@ -33,10 +33,6 @@ def test_no_markdown_becomes_a_script_an_image_or_a_local_link():
     assert inspector.links > 100
 
 
-def test_what_is_to_be_approved_hides_no_character():
-    assert markup.exactly("ls \x1b]0; rm x\x07\u202e\r\n雪") == "ls \\x1b]0; rm x\\x07\\u202e\\r\n雪"
-
-
 def test_a_long_diff_is_cut_and_counted():
     [hunk], hidden = markup.diff("@@ -0,0 +1,50 @@\n" + "+x = '<b>'\n" * 50, "a.py", 12)
     assert (len(hunk.rows), hidden) == (12, 38)

@@ -137,6 +137,7 @@ def test_steering_queueing_and_stopping_a_streaming_turn(page, noir, chat):
     for left in (1, 0):
         press(page, "Take back")
         expect(page.locator("#waiting .line")).to_have_count(left)
+    expect(page.locator("#draft")).to_have_value("now\nlater")
     press(page, "Stop")
     expect(page.locator("article.idle")).to_have_text("Interrupted")
     assert len(noir.model.requests) == 1
@@ -201,6 +202,78 @@ def test_attachments_agent_model_todos_compact_and_delete(page, noir, chat):
     expect(page.locator(".session span")).to_have_text(["Notes"])
 
 
+def test_commands_are_completed_and_run(context, noir):
+    (folder := noir.project / ".noircode/commands").mkdir(parents=True)
+    (folder / "greet.md").write_text("Say hello to $ARGUMENTS")
+    (noir.project / "notes.txt").write_text("remember me")
+    noir.model.play("Hello.", "Read.")
+    page = paired_page(context, noir, f"directory={noir.project}")
+    expect(page.locator("#heading h1")).to_have_text("New session")
+    for refused, why in (("/undo", "needs a session"), ("/nonsense", "no command"), ("!ls", "only in the terminal")):
+        send(page, refused)
+        expect(page.locator("#trouble")).to_contain_text(why)
+        expect(page.locator("#draft")).to_have_value(refused)
+    assert noir.api.get("/api/session") == []
+    page.locator("#draft").fill("/Gr")
+    expect(page.locator("#completions b")).to_have_text(["/greet"])
+    page.keyboard.press("Tab")
+    page.keyboard.type("Ada\n")
+    expect(page.locator("article:visible")).to_have_text(["/greet Ada", "Hello."])
+    assert "Say hello to Ada" in str(noir.model.requests[0])
+    for command, draft, articles in (("/undo", "/greet Ada", 0), ("/redo", "", 2)):
+        send(page, command)
+        expect(page.locator("dialog .primary")).to_be_focused()
+        page.keyboard.press("Enter")
+        expect(page.locator("article:visible")).to_have_count(articles)
+        expect(page.locator("dialog")).to_be_hidden()
+        expect(page.locator("#draft")).to_have_value(draft)
+    send(page, "/etc/hosts is like @notes.txt")
+    expect(page.locator(".user summary")).to_have_text("notes.txt")
+    send(page, "/compact the greeting")
+    expect(page.locator(".compaction summary")).to_have_text("Conversation compacted")
+    send(page, "/rename Greetings")
+    expect(page.locator("#heading h1")).to_have_text("Greetings")
+    send(page, "/agent pl")
+    expect(page.locator("dialog .item b")).to_have_text(["plan"])
+    page.keyboard.press("Escape")
+    send(page, "/new")
+    expect(page.locator("#heading h1")).to_have_text("New session")
+
+
+def test_a_partial_redo_says_what_it_left_and_can_be_finished(page, noir, chat):
+    chat.turn(Call("shell", command="mkdir d; echo precious > d/f"), "Made.", auto=True)
+    chat.post("revert", "stage")
+    (noir.project / "d").write_text("in the way")
+    press(page, "Redo")
+    page.locator("dialog .primary").click()
+    expect(page.locator("#trouble")).to_contain_text("d/f was left as it is")
+    expect(page.locator("#waiting")).to_contain_text("Not restored: d/f")
+    expect(page.locator(".prose")).to_have_text("Made.")
+    (noir.project / "d").unlink()
+    press(page, "Redo")
+    page.locator("dialog .primary").click()
+    expect(page.locator("#waiting")).to_be_empty()
+    assert (noir.project / "d/f").read_text() == "precious\n"
+
+
+def test_a_draft_with_pasted_and_dropped_files_outlives_its_session(page, chat):
+    page.evaluate(
+        """() => {
+            const data = new DataTransfer();
+            data.items.add(new File(["hi"], "a.txt"));
+            draft.dispatchEvent(new ClipboardEvent("paste", {clipboardData: data}));
+            draft.dispatchEvent(new DragEvent("drop", {dataTransfer: data, bubbles: true}));
+        }"""
+    )
+    expect(page.locator("#attached .chip")).to_have_count(2)
+    page.locator("#draft").fill("precious")
+    chat.call("DELETE")
+    expect(page.locator("#heading h1")).to_have_text("New session")
+    expect(page.locator("#trouble")).to_have_text("That session has been deleted.")
+    expect(page.locator("#draft")).to_have_value("precious")
+    expect(page.locator("#attached .chip")).to_have_count(2)
+
+
 def test_a_subagents_request_is_answered_in_its_parent(page, noir, chat):
     task = Call("subagent", agent="general", description="Make it", prompt="make it")
     noir.model.play(task, Call("shell", command="touch made"), "Child done.", "Parent done.")
@@ -261,7 +334,7 @@ def test_a_server_restart_mid_stream_loses_and_doubles_nothing(context, own_noir
 
 
 def test_a_prompt_whose_reply_was_lost_is_not_sent_twice(page, noir, chat):
-    page.route("**/prompt", lambda route: (route.fetch(), route.abort()), times=1)
+    page.route("**/web/send", lambda route: (route.fetch(), route.abort()), times=1)
     send(page, "once")
     expect(page.locator("#trouble")).to_be_visible()
     page.keyboard.press("Enter")
@@ -328,6 +401,9 @@ def test_a_long_session_opens_at_its_end_and_pages_back_on_a_phone(context, noir
     page.set_viewport_size({"width": 390, "height": 800})
     expect(page.locator("article.assistant").last).to_be_in_viewport()
     assert page.locator("article").count() == 40
+    page.keyboard.type("a draft that takes up several lines " * 3)
+    expect(page.locator("article.assistant").last.locator("pre")).to_be_in_viewport()
+    expect(page.locator("#latest")).to_be_hidden()
     for count in (80, 120):
         page.locator("#scroller").press("Home")
         expect(page.locator("article")).to_have_count(count)
@@ -351,6 +427,10 @@ def test_a_browsers_cookie_is_no_use_without_its_key_and_revoking_clears_the_pag
 
 
 def test_a_terminal_and_a_browser_on_one_session_agree(page, noir, chat):
+    def shows(terminal, *story):
+        """Each once, in order, and no request. tmux can be caught halfway through a frame, so this waits."""
+        wait_for(lambda: tuple(re.findall("|".join([*story, "to answer"]), terminal.screen())) == story)
+
     gate = threading.Event()
     noir.model.play(Call("shell", command="touch made"), Say(["Made ", gate, "it."]), "Second answer.")
     with tempfile.TemporaryDirectory() as folder, closing(Terminal(noir, f"{folder}/tmux", "-s", chat.id)) as terminal:
@@ -359,13 +439,13 @@ def test_a_terminal_and_a_browser_on_one_session_agree(page, noir, chat):
         terminal.sees("touch made", "to answer")
         press(page, "Allow")
         expect(page.locator(".prose")).to_have_text("Made")
-        assert "to answer" not in terminal.sees("Made")
+        shows(terminal, "from the terminal", "touch made", "Made")
         gate.set()
         expect(page.get_by_role("button", name="Send", exact=True)).to_be_visible()
         send(page, "from the browser")
         story = ["from the terminal", "touch made", "Made it.", "from the browser", "Second answer."]
         expect(page.locator("article:visible")).to_contain_text(story)
-        assert re.findall("|".join(story), terminal.sees(*story)) == story
+        shows(terminal, *story)
         chat.events.wait("session.execution.succeeded", 2)
         terminal.press("M-u")
         terminal.sees("Undone")
