@@ -131,5 +131,6 @@ async def shared_editor(shared_home, anyio_backend):
 async def editor(noir, shared_editor):
     """With a new session open, and none of the protocol's optional abilities."""
     shared_editor.opened = await shared_editor.new(noir.project)
+    await until(lambda: shared_editor.updates("available_commands_update"))  # so that none arrives mid-test
     yield shared_editor
     await shared_editor.agent.close_session(shared_editor.session)
