@@ -45,7 +45,8 @@ def parse_diff(patch: str) -> Diff:
             hunks.append(Hunk(file, in_new_file, new))
             whole, awaits_hunk = whole and not in_hunk, False
         elif line.startswith("--- "):
-            file, in_new_file = line[4:].removeprefix("a/"), line == "--- /dev/null"
+            in_new_file = line == "--- /dev/null"
+            file = file if in_new_file else line[4:].removeprefix("a/")
             whole, awaits_hunk = whole and not awaits_hunk, True
         elif line.startswith("+++ "):
             file = file if line == "+++ /dev/null" else line[4:].removeprefix("b/")
