@@ -18,6 +18,7 @@ from noircode.runtime.channel import Channel, ChannelEvent, DeliveryError, Outpu
 MARK = "<!-- noir:"  # Our comments start with it: with a personal token, the bot's login is a person's.
 INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 PAGE = 100
+REDIRECTS = 3
 
 
 class _User(BaseModel):
@@ -83,6 +84,7 @@ class GitHub(Channel):
         self.how_to_reply = f"comment `{mention} {{}}`"
         self._api_url = check_url("api_url", api_url).rstrip("/")
         self._api, self._pace = Api("GitHub"), Pace(interval_ms)
+        self._limited_until = 0.0
 
     def lists(self, people: Collection[str] | None, sender: str) -> bool:
         return people is None or sender.lower() in (login.lower().removeprefix("@") for login in people)
@@ -146,14 +148,28 @@ class GitHub(Channel):
             query["page"] += 1
 
     async def _call(self, method: str, path: str, **options: Any) -> httpx.Response:
+        # GitHub may ban an integration that goes on asking, so one reply's limit holds back all the others.
+        if (wait_ms := int((self._limited_until - time.time()) * 1000)) > 0:
+            raise DeliveryError("GitHub's rate limit has been reached.", retry_after_ms=wait_ms)
+        response = await self._request(method, f"{self._api_url}/{path}", **options)
+        if response.is_success:
+            return response
+        refusal = self._refusal(response)
+        self._limited_until = max(self._limited_until, time.time() + refusal.retry_after_ms / 1000)
+        raise refusal
+
+    async def _request(self, method: str, url: str, **options: Any) -> httpx.Response:
+        """Follows a renamed repository or a transferred issue. httpx would turn the POST into a GET."""
         headers = {
             "authorization": f"Bearer {await self._token() if callable(self._token) else self._token}",
             "accept": "application/vnd.github+json",
             "x-github-api-version": "2022-11-28",
         }
-        response = await self._api.request(method, f"{self._api_url}/{path}", headers=headers, **options)
-        if not response.is_success:
-            raise self._refusal(response)
+        for _ in range(1 + REDIRECTS):
+            response = await self._api.request(method, url, headers=headers, **options)
+            url = response.headers.get("location", "")
+            if not (response.is_redirect and url.startswith(f"{self._api_url}/")):
+                break
         return response
 
     def _refusal(self, response: httpx.Response) -> DeliveryError:
@@ -165,7 +181,8 @@ class GitHub(Channel):
             if status == 429 or "retry-after" in headers or "rate limit" in response.text.lower():
                 return self._api.refusal(response, wait_ms=60_000)
         too_quick = status == 422 and "too quickly" in response.text
-        return self._api.refusal(response, retry=status >= 500 or too_quick, wait_ms=60_000 * too_quick)
+        expired = status == 401 and callable(self._token)  # The next attempt asks for a new one.
+        return self._api.refusal(response, retry=status >= 500 or too_quick or expired, wait_ms=60_000 * too_quick)
 
     async def close(self) -> None:
         await self._api.close()

@@ -17,6 +17,7 @@ SAID_BY_PEOPLE = (None, "file_share", "thread_broadcast")  # Other subtypes are 
 PASSING_ERRORS = (
     *("ratelimited", "rate_limited", "message_limit_exceeded"),
     *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
+    *("team_added_to_org", "org_login_required"),  # while a workspace moves into an organization
 )
 
 
@@ -58,6 +59,8 @@ class Slack(Channel):
     ) -> None:
         super().__init__(name, path, senders, approvers)
         self._secret, self._token = required("secret", secret).encode(), required("token", token)
+        if self._secret.startswith(b"xox"):
+            raise ValueError("The channel's secret is a Slack token. Give the app's signing secret.")
         self._api_url = check_url("api_url", api_url).rstrip("/")
         self._api, self._pace = Api("Slack"), Pace(interval_ms)
 
@@ -77,7 +80,8 @@ class Slack(Channel):
             return
         await self._pace.wait(output.to["channel"])
         message = {
-            **output.to,
+            "channel": output.to["channel"],
+            "thread_ts": output.to["thread_ts"],
             "text": html.escape(output.text, quote=False),  # so that `<!channel>` is only text
             "unfurl_links": False,
             "unfurl_media": False,
@@ -86,8 +90,12 @@ class Slack(Channel):
         await self._call("POST", "chat.postMessage", json=message)
 
     async def _arrived(self, output: Output) -> bool:
-        """Slack has no idempotency key, so look for ours in the thread."""
-        query = {"channel": output.to["channel"], "ts": output.to["thread_ts"], "include_all_metadata": "true"}
+        """Slack has no idempotency key, so look for ours in the thread.
+
+        Only since the prompt: some apps may read just one page of 15 messages a minute.
+        """
+        to = output.to
+        query = {"channel": to["channel"], "ts": to["thread_ts"], "oldest": to["since"], "include_all_metadata": "true"}
         cursor = None
         while cursor != "":
             try:
@@ -125,6 +133,7 @@ def _events(envelope: _Envelope) -> list[ChannelEvent]:
     thread = message.thread_ts or message.ts
     text = re.sub(r"<@(\w+)(\|[^<>]*)?>[:,]?", lambda m: "" if m[1] in bots else m[0], message.text)
     text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()
+    reply_to = {"channel": message.channel, "thread_ts": thread, "since": message.ts}
     # By message and not by `event_id`: one message can come as two events.
-    id, reply_to = f"{message.channel}:{message.ts}", {"channel": message.channel, "thread_ts": thread}
+    id = f"{message.channel}:{message.ts}"
     return [ChannelEvent(id, f"{message.channel}:{thread}", text, message.user, reply_to, data=event)] if text else []

@@ -110,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
         url, posts = urlsplit(self.path), self.server.posts
         query = dict(parse_qsl(url.query))
         if url.path == "/conversations.replies":
-            assert query["include_all_metadata"] == "true"
+            assert query["include_all_metadata"] == "true" and query["oldest"] >= query["ts"]
             thread, start = [post for post in posts if post["thread_ts"] == query["ts"]], int(query.get("cursor", 0))
             more = {"next_cursor": str(start + 1) if start + 1 < len(thread) else ""}
             self._answer(200, {}, {"ok": True, "messages": thread[start : start + 1], "response_metadata": more})

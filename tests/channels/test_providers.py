@@ -196,6 +196,9 @@ async def test_a_review_comment_is_answered_in_its_thread(provider):
         ("webhook", (410, {}, {}), False, 0),
         ("slack", (429, {"retry-after": "30"}, {"ok": False, "error": "ratelimited"}), True, 30),
         ("slack", (200, {}, {"ok": False, "error": "internal_error"}), True, 0),
+        ("slack", (200, {}, {"ok": False, "error": "team_added_to_org"}), True, 0),
+        ("github", (401, {}, {"message": "Bad credentials"}), False, 0),
+        ("github", (301, {"location": "/elsewhere"}, {}), False, 0),
         ("slack", (200, {}, {"ok": False, "error": "is_archived"}), False, 0),
         ("github", (403, {"retry-after": "7"}, {}), True, 7),
         ("github", (403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 2**32}, {}), True, 86_400),
@@ -213,6 +216,42 @@ async def test_refusals_are_read_as_their_provider_means_them(provider, kind, an
     assert (refused.value.retry, refused.value.retry_after_ms) == (retry, seconds * 1000)
 
 
+async def test_github_s_rate_limit_holds_back_every_reply_until_it_ends(provider, monkeypatch):
+    provider.troubles.append((429, {"retry-after": "600"}, {}))
+    github, to = channel_to(provider.url, "github"), {"post": "repos/acme/shop/issues/7/comments"}
+    for key in ("out_1", "out_2"):
+        with pytest.raises(DeliveryError) as refused:
+            await github.send(Output(key, to, "hi", "reply", False))
+        assert refused.value.retry and refused.value.retry_after_ms > 300_000
+    assert len(provider.attempts) == 1
+    later = time.time() + 601
+    monkeypatch.setattr(time, "time", lambda: later)
+    await github.send(Output("out_2", to, "hi", "reply", False))
+    await github.close()
+    assert provider.texts() == ["hi"]
+
+
+@pytest.mark.parametrize("status", [301, 307])
+async def test_a_reply_follows_a_repository_that_moved(provider, status):
+    provider.troubles.append((status, {"location": f"{provider.url}/repositories/1/issues/7/comments"}, {}))
+    async with echoing(provider, "github") as post:
+        await post(REQUESTS["github"]("hi"))
+        [sent] = await eventually(lambda: provider.posts)
+    assert sent["path"] == "/repositories/1/issues/7/comments"
+
+
+async def test_an_app_s_expired_token_is_asked_for_again(provider):
+    async def token():
+        return TOKEN
+
+    provider.troubles.append((401, {}, {"message": "Bad credentials"}))
+    github = GitHub(SECRET, token, api_url=provider.url)
+    with pytest.raises(DeliveryError) as refused:
+        await github.send(Output("out_1", {"post": "repos/acme/shop/issues/7/comments"}, "hi", "reply", False))
+    await github.close()
+    assert refused.value.retry
+
+
 async def test_messages_to_one_place_are_spaced():
     pace, start = Pace(20), time.monotonic()
     for _ in range(3):
@@ -226,6 +265,7 @@ async def test_messages_to_one_place_are_spaced():
         lambda: Webhook("short"),
         lambda: Webhook(SECRET, "example.com/replies"),
         lambda: Slack("", TOKEN),
+        lambda: Slack("xoxb-1", SECRET),
         lambda: GitHub(None, TOKEN),
         lambda: GitHub(SECRET, TOKEN, senders="ann"),
     ],
