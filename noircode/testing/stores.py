@@ -52,8 +52,9 @@ async def _running(store: RuntimeStore, id: str = "a", conversation: str = "c") 
     return await _claim(store)
 
 
-def _saying(*ids: str, **more: Any) -> Changes:
-    return Changes("c", {id: json.dumps({"id": id}) for id in ids}, **more)
+def _saying(*ids: str, text: str = "", **more: Any) -> Changes:
+    message = {"type": "user", "time": {"created": 0}, "text": text}
+    return Changes("c", {id: json.dumps({"id": id, **message}) for id in ids}, **more)
 
 
 async def _said(store: RuntimeStore, limit: int = 100, before: str | None = None) -> list[str]:
@@ -115,7 +116,13 @@ async def enqueue_races_completion(store: RuntimeStore) -> None:
 async def separate_queues(store: RuntimeStore) -> None:
     await store.enqueue_inbound(NewJob("a", "c", {}, queue="other"))
     assert await store.claim_inbound("w", MINUTE) is None, "a worker claims from its own queue alone"
-    assert await store.claim_inbound("w", MINUTE, "other")
+    job = await store.claim_inbound("w", MINUTE, "other")
+    assert job and await store.commit(replace(_asking(job), outbound=[NewJob("o", "c", {}, queue="other")]), job)
+    assert not await store.pending_approvals() and await store.pending_approvals("other"), "approvals go by queue"
+    assert await store.claim_outbound("w", MINUTE) is None, "output goes by queue"
+    assert await store.claim_outbound("w", MINUTE, "other") and await store.complete_inbound(job, error="failed")
+    assert not await store.dead_jobs("inbound") and await store.dead_jobs("inbound", "other"), "dead jobs go by queue"
+    assert not await store.pending_approvals("other"), "a finished job waits for nothing"
 
 
 @_check
@@ -201,6 +208,37 @@ async def approval_expiry(store: RuntimeStore) -> None:
 
 
 @_check
+async def replayed_approval(store: RuntimeStore) -> None:
+    job = await _running(store)
+    await store.commit(_asking(job), job)
+    await store.decide_approval("p", {"decision": "reject"})
+    decided = await store.load_approvals("a")
+    for changes in (_asking(job), Changes("c", closed_approvals=["p"])):
+        await store.commit(changes, job)
+        assert await store.load_approvals("a") == decided, "neither asking again nor closing undoes a decision"
+    await store.commit(Changes("c", approvals=[Approval("q", "permission", "c", "a", {})]), job)
+    await store.park_inbound(job, None, Changes("c", closed_approvals=["q"]))
+    assert not await store.decide_approval("q", {"decision": "once"}), "a closed approval cannot be decided"
+    assert [approval.status for approval in await store.load_approvals("a")] == ["decided", "cancelled"]
+    assert await store.claim_inbound("w", MINUTE), "a decision that came before the park counts"
+
+
+@_check
+async def timed_waits(store: RuntimeStore) -> None:
+    await store.park_inbound(await _running(store), 0)
+    notes = Changes("c", steps=[ToolStep("k", False)], progress={"n": 1})
+    await store.park_inbound(await _claim(store), HOUR, notes)
+    assert await store.claim_inbound("w", MINUTE) is None, "a parked job waits out its time"
+    job = await _claim(store, now=_later(2 * HOUR))
+    assert (job.progress, await store.load_tool_steps("a")) == ({"n": 1}, notes.steps), "parking writes its changes"
+    await store.retry_inbound(job, HOUR, "busy")
+    await store.wake_inbound("c", "user")
+    job = await store.claim_inbound("w", MINUTE) or job
+    assert await store.retry_inbound(job, HOUR, "busy"), "a wake-up cuts short the wait for a retry"
+    assert await store.claim_inbound("w", MINUTE), "an interrupted job is retried at once"
+
+
+@_check
 async def wake_before_park(store: RuntimeStore) -> None:
     job = await _running(store)
     assert await store.wake_inbound("c", "user")
@@ -259,7 +297,8 @@ async def dead_jobs(store: RuntimeStore) -> None:
 @_check
 async def message_order(store: RuntimeStore) -> None:
     await store.commit(_saying("z", "y", "x"))
-    await store.commit(_saying("w", "y"))
+    await store.commit(_saying("w", "y", text="changed"))
+    assert "changed" in (await store.load_messages("c", 3))[0].values(), "a message that is saved again is replaced"
     assert await _said(store) == list("zyxw"), "new messages go last, and changed ones keep their place"
     assert await _said(store, 2) == list("xw") and await _said(store, 1, "x") == ["y"]
 

@@ -9,6 +9,8 @@ from noircode.store import SqlStore, postgres_store
 from noircode.store.postgres import PostgresDriver
 from noircode.store.sqlite import SqliteDriver
 from noircode.testing import STORE_CHECKS, stores
+from tests.runtime.kit import running
+from tests.store.memory import MemoryStore
 
 pytestmark = pytest.mark.anyio
 
@@ -16,6 +18,23 @@ pytestmark = pytest.mark.anyio
 @pytest.mark.parametrize("check", STORE_CHECKS)
 async def test_the_contract_holds(check, store):
     await check(store)
+
+
+@pytest.mark.parametrize("check", STORE_CHECKS)
+async def test_the_contract_can_be_met_without_sql(check):
+    await check(MemoryStore())
+
+
+async def test_an_agent_needs_nothing_beyond_the_contract():
+    async def handle(noir):
+        await noir.run("draft", lambda: drafts.append(noir.text), retry="never")
+        return "Sent." if await noir.approve("Send?") else "Kept."
+
+    drafts = []
+    async with running(store=MemoryStore(), handler=handle) as room:
+        await room.say("letter")
+        await room.say(f"approve {await room.asked()}")
+        assert (await room.heard(2))[1] == "Sent." and drafts == ["letter"]
 
 
 async def test_the_contract_holds_on_a_borrowed_pool(postgres, schema):
@@ -58,6 +77,10 @@ MISTAKES = [
     ("checkpoint_races", "WHEN tool_steps.done = 0", "WHEN 1"),
     ("double_approval", "status = 'pending' AND (expires_at", "(expires_at"),
     ("approval_expiry", "OR expires_at > clock_ms()", "OR 1"),
+    ("replayed_approval", "WHERE id = :id AND status = 'pending'", "WHERE id = :id"),
+    ("timed_waits", "WHEN interrupted IS NULL", "WHEN 1"),
+    ("timed_waits", "CAST(:wait_ms AS BIGINT)", "NULL"),
+    ("message_order", "DO UPDATE SET data = excluded.data", "DO NOTHING"),
     ("wake_before_park", "AND woken = 1", "AND 0"),
     ("outbound_retry", "CAST(:delay_ms AS BIGINT)", "0"),
     ("outbound_retry", "CAST(:delay_ms AS BIGINT)", "NULL"),
