@@ -36,6 +36,8 @@ def postgres_store(
     source: "str | Pool[Any]", *, schema: str = DEFAULT_SCHEMA, migrate: bool = True, connections: int = 10
 ) -> SqlStore:
     """A store in PostgreSQL, from a URL or from an asyncpg pool that stays the application's to close."""
+    if not (source and (isinstance(source, str) or hasattr(source, "acquire"))):
+        raise ValueError("postgres_store takes a postgresql:// URL or an asyncpg pool.")
     try:
         from noircode.store.postgres import PostgresDriver
     except ModuleNotFoundError:

@@ -57,11 +57,24 @@ async def _writing(connection: aiosqlite.Connection) -> AsyncIterator[_Transacti
         raise
 
 
+async def _connect(path: Path) -> aiosqlite.Connection:
+    """aiosqlite has no public way to its thread."""
+    connection = aiosqlite.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
+    connection._thread.daemon = True  # or a script that leaves its store open would never exit
+    try:
+        return await connection
+    except sqlite3.Error:
+        await asyncio.to_thread(connection._thread.join)  # It prints a traceback if it outlives the loop.
+        raise
+
+
 class SqliteDriver:
     lock_rows = skip_locked = ""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path)
+        if "://" in str(path):  # It would become a folder, with any password in its name.
+            raise ValueError("sqlite_store takes a file's path, not a URL. For PostgreSQL, use postgres_store.")
+        self._path = Path(os.path.expanduser(path))
         self._connection: aiosqlite.Connection | None = None
         self._lock = asyncio.Lock()
         self._closed = False
@@ -109,7 +122,7 @@ class SqliteDriver:
                 self._path.touch(mode=0o600)
             except OSError as error:
                 raise StoreError(f"Cannot create the database {self._path}: {error.strerror}.") from error
-        connection = await aiosqlite.connect(self._path, isolation_level=None, timeout=BUSY_SECONDS)
+        connection = await _connect(self._path)
         try:
             await connection.create_function("clock_ms", 0, now_ms)
             await self._choose_journal(connection)

@@ -1,6 +1,9 @@
 import asyncio
 import os
 import sqlite3
+import subprocess
+import sys
+import threading
 
 import pytest
 
@@ -96,3 +99,32 @@ def test_a_network_disk_gets_a_journal_that_is_safe_there(tmp_path):
     root = tmp_path.parents[-1]
     modes = [journal_mode(root / path, mounts) for path in ("db", "my home/db", "my home/ssd/db")]
     assert modes == ["WAL", "TRUNCATE", "WAL"]
+
+
+def test_a_script_that_leaves_its_store_open_still_exits_with_its_work_saved(tmp_path):
+    script = (
+        "import asyncio; from noircode.store import *; store = sqlite_store('~/noir.db');"
+        "asyncio.run(store.enqueue_inbound(NewJob('a', 'c', {})))"
+    )
+    place = {"cwd": tmp_path, "env": os.environ | {"HOME": str(tmp_path)}}
+    done = subprocess.run([sys.executable, "-c", script], **place, capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")
+    database = sqlite3.connect(tmp_path / "noir.db")
+    assert database.execute("SELECT id FROM inbound_jobs").fetchall() == [("a",)]
+    database.close()
+
+
+async def test_a_file_that_cannot_be_opened_leaves_no_thread(tmp_path):
+    def threads():
+        return {thread for thread in threading.enumerate() if "_connection_worker" in thread.name}
+
+    before = threads()
+    with pytest.raises(StoreError, match="unable to open"):
+        await sqlite_store(tmp_path).unfinished_inbound("c")
+    assert threads() <= before
+
+
+@pytest.mark.parametrize(("make", "source"), [(sqlite_store, "sqlite:///a.db"), (postgres_store, None)])
+def test_a_wrong_source_is_refused_at_once(make, source):
+    with pytest.raises(ValueError, match="takes a"):
+        make(source)
