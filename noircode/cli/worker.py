@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,30 +38,38 @@ def worker() -> None:
 def _load(target: str) -> Agent:
     from noircode.runtime import Agent
 
-    module, _, name = target.partition(":")
+    module, _, name = target.removesuffix(".fetch").partition(":")  # as it is given to uvicorn
     if not (module and name):
         fail(f"Name the agent as MODULE:AGENT, such as app:agent, not {target!r}.", 2)
     sys.path.insert(0, os.getcwd())
     try:
         agent = getattr(import_module(module.removesuffix(".py").replace("/", ".")), name)
     except Exception as error:
-        fail(f"Cannot load {target}: {type(error).__name__}: {error}", 2)
+        fail(f"Cannot load {target}: {type(error).__name__}: {error}{_place(error)}", 2)
     if not isinstance(agent, Agent):
         fail(f"{target} is a {type(agent).__name__}, not an Agent.", 2)
     return agent
 
 
-def _run(work: Callable[[], Awaitable[None]]) -> None:
+def _place(error: Exception) -> str:
+    """The last line of the application's own code on the way to the error."""
+    from traceback import extract_tb
+
+    here = os.path.join(os.getcwd(), "")
+    for frame in reversed(extract_tb(error.__traceback__)):
+        if frame.filename.startswith(here) and "site-packages" not in frame.filename and frame.filename != __file__:
+            return f" ({frame.filename.removeprefix(here)}, line {frame.lineno})"
+    return ""
+
+
+def _run(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
     import asyncio
 
     from noircode.config.section import ConfigError
     from noircode.store import StoreError
 
-    async def main() -> None:
-        await work()
-
     try:
-        asyncio.run(main())
+        asyncio.run(work())
     except (StoreError, ConfigError) as error:
         fail(str(error))
 
@@ -109,9 +117,8 @@ def dead(agent: Whose = None, limit: Annotated[int, Option(min=1, max=10**9, hel
 
     async def show(store: RuntimeStore, queue: str) -> None:
         turns = await store.dead_jobs("inbound", queue, limit) if agent else []  # A session's turn is prompted again.
-        jobs = [("turn", job) for job in turns] + [
-            ("reply", j) for j in await store.dead_jobs("outbound", queue, limit)
-        ]
+        replies = await store.dead_jobs("outbound", queue, limit)
+        jobs = [("turn", job) for job in turns] + [("reply", job) for job in replies]
         for kind, job in jobs:
             print(printable("\t".join((job.id, kind, job.conversation, " ".join((job.error or "").split())))))
         if not jobs:

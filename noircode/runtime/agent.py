@@ -9,13 +9,12 @@ from typing import Any, Self
 from starlette.applications import Starlette
 from starlette.types import Receive, Scope, Send
 
-from noircode.protocol.ids import new_id, now_ms
+from noircode.protocol.ids import new_id
 from noircode.protocol.messages import Json, Message
-from noircode.protocol.sessions import InboxItem
-from noircode.runtime.channel import Channel, ChannelEvent, check_id, check_name
+from noircode.runtime.channel import Channel, ChannelEvent, check_name
 from noircode.runtime.chat import Capability, Chat, Memory, Prompt
 from noircode.runtime.engine import Engine
-from noircode.runtime.ingress import Ingress
+from noircode.runtime.intake import Intake
 from noircode.runtime.limits import Limits
 from noircode.runtime.model import Model
 from noircode.runtime.outbox import Outbox
@@ -38,7 +37,7 @@ class Agent:
         *,
         store: RuntimeStore,
         model: Model | None = None,
-        handler: Callable[[Turn], Awaitable[str | None]] | None = None,
+        handler: Callable[[Turn], Awaitable[str | None] | str | None] | None = None,
         channels: Sequence[Channel] = (),
         tools: Sequence[Tool] = (),
         prompts: Sequence[Prompt] | Prompt = (),
@@ -59,6 +58,7 @@ class Agent:
         self._prompts = [prompts] if isinstance(prompts, str) or callable(prompts) else list(prompts)
         self._prompts += [prompt for capability in capabilities for prompt in capability.prompts]
         tools = [*tools, *(tool for capability in capabilities for tool in capability.tools)]
+        _check_parts(store, model, channels, tools)
         _unique("tools", (tool.name for tool in tools))
         _unique("channels", (channel.name for channel in channels))
         connectors, limits = connectors or {}, limits or Limits()
@@ -66,8 +66,8 @@ class Agent:
         services = Services(store, limits=limits, connectors=connectors, tools={tool.name: tool for tool in tools})
         self._engine = Engine(services, self._handle, options)
         self._outbox = Outbox(store, channels, limits, options) if channels else None
-        self._ingress = _Intake(self._engine)
-        self._asgi = Starlette(routes=self._ingress.routes(channels), lifespan=self._lifespan)
+        self._intake = Intake(self._engine)
+        self._asgi = Starlette(routes=self._intake.routes(channels), lifespan=self._lifespan)
         self._parts = [*channels, *connectors.values(), *capabilities, memory, store, model]
         self._started = self._closed = False
         self.fetch = _Fetch(self._serve)  # the ASGI application
@@ -102,13 +102,12 @@ class Agent:
 
     async def submit(self, text: str, *, conversation: str, id: str | None = None, data: Json | None = None) -> bool:
         """Accept work from the application itself. False if this `id` was accepted before."""
-        key = f"{self.name}::{new_id('job') if id is None else check_id('id', id)}"
-        conversation = f"{self.name}::{check_id('conversation', conversation)}"
-        return await self._engine.accept(_item(conversation, text, "", data or {}, None), key)
+        event = ChannelEvent(new_id("job") if id is None else id, conversation, text, data=data or {})
+        return await self._intake.enqueue(None, event)
 
     async def messages(self, conversation: str, limit: int = 100) -> list[Message]:
         """The latest messages of a conversation that `submit` named, oldest first."""
-        return await self.store.load_messages(f"{self.name}::{conversation}", limit)
+        return await self.store.load_messages(self._intake.key(None, conversation), limit)
 
     async def approvals(self) -> list[Approval]:
         """What turns are waiting for."""
@@ -153,7 +152,7 @@ class Agent:
         if self._model is not None:
             return await Chat(turn, self._model, self._prompts, self._memory).answer()
         assert self._handler
-        answer = await self._handler(turn)
+        answer = await resolved(self._handler(turn))
         if not isinstance(answer, str | None):
             raise TypeError(f"A handler returns text or None, not {type(answer).__name__}.")
         return answer
@@ -169,27 +168,17 @@ class _Fetch:
         await self._serve(scope, receive, send)
 
 
-class _Intake(Ingress):
-    def conversation(self, channel: Channel, event: ChannelEvent) -> str:
-        return f"{self.engine.options.queue}:{channel.name}:{event.thread}"
-
-    async def accept(self, channel: Channel, event: ChannelEvent) -> None:
-        item = _item(self.conversation(channel, event), event.prompt, event.sender, event.data, channel.origin(event))
-        await self.engine.accept(item, f"{self.engine.options.queue}:{channel.name}:{event.id}")
-
-
-def _item(conversation: str, text: str, sender: str, data: Json, origin: Json | None) -> InboxItem:
-    item: InboxItem = {
-        "id": new_id("msg"),
-        "sessionID": conversation,
-        "type": "user",
-        "payload": {"text": text, "metadata": {"sender": sender, "data": data}},
-        "delivery": "queue",
-        "time": {"created": now_ms()},
-    }
-    if origin:
-        item["origin"] = origin
-    return item
+def _check_parts(store: object, model: object, channels: object, tools: Sequence[object]) -> None:
+    """These mistakes would otherwise show only when the first event arrives."""
+    if not hasattr(store, "claim_inbound"):
+        raise ValueError('`store` is a RuntimeStore, such as sqlite_store("noir.db").')
+    if isinstance(model, str):
+        raise ValueError("`model` is an adapter, such as OpenAIChat(model=…, base_url=…), and not a model's name.")
+    if not (isinstance(channels, Sequence) and all(hasattr(channel, "default_path") for channel in channels)):
+        raise ValueError("`channels` is a list of Channel objects. One with its own __init__ calls Channel's too.")
+    for tool in tools:
+        if not isinstance(tool, Tool):
+            raise ValueError(f"{getattr(tool, '__name__', tool)!r} is not a tool. Decorate it with @tool().")
 
 
 def _unique(kind: str, names: Iterable[str]) -> None:

@@ -33,8 +33,8 @@ def check_name(kind: str, name: str) -> str:
 
 
 def check_id(what: str, id: str) -> str:
-    if not (0 < len(id) <= MAX_ID_CHARACTERS and id.isprintable()):
-        raise ValueError(f"The {what} must be 1 to {MAX_ID_CHARACTERS} printable characters.")
+    if not (isinstance(id, str) and 0 < len(id) <= MAX_ID_CHARACTERS and id.isprintable()):
+        raise ValueError(f"The {what} must be a string of 1 to {MAX_ID_CHARACTERS} printable characters.")
     return id
 
 
@@ -51,6 +51,8 @@ class ChannelEvent:
     def __post_init__(self) -> None:
         check_id("event's id", self.id)
         check_id("conversation", self.thread)
+        if not isinstance(self.text, str):
+            raise ValueError(f"An event's text must be a string, not {type(self.text).__name__}.")
 
     @property
     def prompt(self) -> str:

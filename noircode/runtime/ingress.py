@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from starlette.requests import ClientDisconnect, Request
@@ -47,6 +47,8 @@ class Ingress(ABC):
             received = await channel.receive(request.headers, await _read(request, channel.max_body_bytes))
             if isinstance(received, dict):
                 return JSONResponse(received)
+            if not isinstance(received, Sequence):
+                raise TypeError(f"{type(channel).__name__}.receive must return a list of events, if only an empty one.")
             taken = [await self._take(channel, event) for event in received]
             return JSONResponse({"accepted": sum(taken)})
         except Rejected as error:

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from noircode.providers.chat import OpenAIChat
-from noircode.runtime import Agent, Capability, Limits, sqlite_store, tool
+from noircode.runtime import Agent, Capability, ChannelEvent, Limits, sqlite_store, tool
 from noircode.testing import Call, Refuse
 from tests.runtime.kit import Room, client_of, eventually, running
 
@@ -214,12 +214,36 @@ async def test_close_lets_work_end_and_closes_every_part_even_if_one_fails():
         ({"tools": [look], "capabilities": [Capability([look])]}, "Two tools"),
         ({"channels": [Room(), Room()]}, "Two channels are named"),
         ({"channels": [Room("a"), Room("b", default_path="/a")]}, "Two channels have the path"),
+        ({"store": "noir.db"}, "is a RuntimeStore"),
+        ({"handler": None, "model": "gpt"}, "is an adapter"),
+        ({"channels": Room()}, "list of Channel objects"),
+        ({"channels": [Room]}, "list of Channel objects"),
+        ({"tools": [look.run]}, "'look' is not a tool"),
         ({"name": "a:b"}, "name of an agent"),
     ],
 )
 def test_a_wrong_agent_is_refused_at_once(options, message):
     with pytest.raises(ValueError, match=message):
         Agent(**{"store": sqlite_store(), "handler": print} | options)
+
+
+async def test_a_handler_need_not_be_async():
+    async with running(handler=lambda noir: noir.text.upper()) as room:
+        await room.say("hi")
+        assert await room.heard() == ["HI"]
+
+
+async def test_a_channel_s_author_is_told_what_an_event_takes():
+    class Single(Room):
+        async def receive(self, headers, body):
+            return ChannelEvent("1", "t", "hi")
+
+    for fields in ((1, "t", "hi"), ("1", "t", b"hi")):
+        with pytest.raises(ValueError, match="must be a string"):
+            ChannelEvent(*fields)
+    async with running(Single(), handler=print) as room:
+        with pytest.raises(TypeError, match="receive must return a list"):
+            await room.say()
 
 
 def test_importing_is_light_and_constructing_does_no_io(tmp_path):

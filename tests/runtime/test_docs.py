@@ -89,7 +89,7 @@ def test_the_first_example_is_served_and_then_finished_by_a_worker(model, monkey
     ("arguments", "code", "message"),
     [
         (["app"], 2, "MODULE:AGENT"),
-        (["app:agent"], 2, "KeyError: 'MODEL'"),
+        (["app:agent.fetch"], 2, "KeyError: 'MODEL' (app.py, line "),
         (["team:slack"], 2, "not an Agent"),
         (["retry", "nothing", "--agent", "team:agent"], 1, "Not a dead job: nothing"),
     ],
