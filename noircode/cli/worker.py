@@ -113,14 +113,15 @@ def run(target: Target) -> None:
 
 @app.command()
 def dead(agent: Whose = None, limit: Annotated[int, Option(min=1, max=10**9, help="Of each kind.")] = 100) -> None:
-    """List the turns and replies that were given up on, latest first."""
+    """List the turns and replies that were given up on, latest first: job, kind, conversation, run and error."""
 
     async def show(store: RuntimeStore, queue: str) -> None:
         turns = await store.dead_jobs("inbound", queue, limit) if agent else []  # A session's turn is prompted again.
         replies = await store.dead_jobs("outbound", queue, limit)
         jobs = [("turn", job) for job in turns] + [("reply", job) for job in replies]
         for kind, job in jobs:
-            print(printable("\t".join((job.id, kind, job.conversation, " ".join((job.error or "").split())))))
+            error = " ".join((job.error or "").split())
+            print(printable("\t".join((job.id, kind, job.conversation, job.execution_id, error))))
         if not jobs:
             print("No job is dead.", file=sys.stderr)
 

@@ -76,6 +76,9 @@ class _Listener(uvicorn.Server):
 async def open_channels(config: Config, sessions: Sessions, closing: AsyncExitStack) -> dict[str, str]:
     """Listen and deliver until `closing` closes. Returns the channels' secrets, by label."""
     bindings = {name: bind(name, values) for name, values in config.channels.items()}
+    for name, binding in bindings.items():
+        if not binding.project.is_dir():
+            raise ConfigError(f"{config_file()}: channels.{name}: `project` is not a folder: {binding.project}")
     threads, channels = Threads(sessions, bindings), [binding.channel for binding in bindings.values()]
     for channel in channels:
         closing.push_async_callback(channel.close)

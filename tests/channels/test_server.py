@@ -1,18 +1,21 @@
 """A team drives NoirCode from a channel."""
 
 import re
+from contextlib import AsyncExitStack
 
 import httpx
 import pytest
 
+from noircode.config.schema import Config
 from noircode.config.section import ConfigError
 from noircode.server.channel_settings import bind
+from noircode.server.channels import open_channels
 from noircode.testing import Call
 from tests.channels.fakes import SECRET, TOKEN, Provider, signed_slack, slack_mention
 from tests.harness import Chat, wait_for
 from tests.postgres import free_port
 
-TABLE = {"type": "slack", "project": "/work", "senders": ["UANN"], "secret": SECRET, "token": TOKEN}
+TABLE = {"type": "slack", "project": "/shop", "senders": ["UANN"], "secret": SECRET, "token": TOKEN}
 
 
 @pytest.fixture
@@ -57,7 +60,8 @@ def test_a_thread_is_a_session_that_listed_people_prompt_and_approve(own_noir, s
     wait_for(lambda: "is dead" in noir.home.log())
     dead = wait_for(lambda: noir.cli("worker", "dead").stdout)
     noir.home.stop()
-    assert "not_in_channel" in dead and noir.cli("worker", "retry", dead.split()[0]).returncode == 0
+    assert "not_in_channel" in dead and "\trun_" in dead
+    assert noir.cli("worker", "retry", dead.split()[0]).returncode == 0
     noir.home.start(BOT=TOKEN)
     assert posted(slack, 2) == "Made." and (noir.project / "made").exists()
 
@@ -112,3 +116,10 @@ def test_a_wrong_table_names_its_file_and_key(change, message):
     with pytest.raises(ConfigError, match=rf"noircode\.toml: channels\.team: .*{message}") as refused:
         bind("team", {key: value for key, value in (TABLE | change).items() if value is not None})
     assert SECRET not in str(refused.value)
+
+
+@pytest.mark.anyio
+async def test_a_mistyped_project_is_refused_before_anything_listens(tmp_path):
+    config = Config(channels={"team": TABLE | {"project": str(tmp_path / "shpo")}})
+    with pytest.raises(ConfigError, match=r"channels\.team: `project` is not a folder: .*shpo"):
+        await open_channels(config, None, AsyncExitStack())
