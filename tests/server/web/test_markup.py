@@ -1,7 +1,10 @@
 import random
 from html.parser import HTMLParser
 
+from markupsafe import Markup
+
 from noircode.server.web import markup
+from noircode.server.web.render import draw
 
 PIECES = [
     *("<script>", "</code>", "<img src=x onerror=1>", '"', "'", "&lt;", "\n", "\n\n", " ", "```", "```html\n", "`"),
@@ -31,6 +34,14 @@ def test_no_markdown_becomes_a_script_an_image_or_a_local_link():
     for _ in range(1500):
         inspector.feed(markup.markdown("".join(chance.choices(PIECES, k=14))))
     assert inspector.links > 100
+
+
+def test_a_request_says_that_it_leaves_the_sandbox_and_hides_no_character():
+    request = {"id": "per_1", "action": "shell.full", "metadata": {"command": "ls x\u202e"}, "message": "why\x07"}
+    text = Markup(
+        draw("session", "permission", api="/api", request=request, from_child=False).body.decode()
+    ).striptags()
+    assert "outside the sandbox" in text and "ls x\\u202e" in text and "why\\x07" in text
 
 
 def test_a_long_diff_is_cut_and_counted():

@@ -332,6 +332,16 @@ def test_a_server_restart_mid_stream_loses_and_doubles_nothing(context, own_noir
         ["first", "Before.", "second", "The whole answer.", "third", "After."]
     )
 
+    own_noir.model.play(Say(["With a terminal's keys", threading.Event()]))
+    chat.prompt(environment={"TOKEN": "only in memory"})
+    expect(page.locator(".prose").last).to_have_text("With a terminal's keys")
+    own_noir.home.kill()
+    own_noir.home.start()
+    expect(page.locator("#waiting")).to_contain_text("Open this session in a terminal")
+    press(page, "Stop")
+    expect(page.locator("article.idle").last).to_have_text("Interrupted")
+    expect(page.locator("#waiting")).to_be_empty()
+
 
 def test_a_prompt_whose_reply_was_lost_is_not_sent_twice(page, noir, chat):
     page.route("**/web/send", lambda route: (route.fetch(), route.abort()), times=1)

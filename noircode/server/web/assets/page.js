@@ -137,7 +137,8 @@ document.oninput = ({ target }) => {
 };
 $("draft").onkeydown = (event) => {
   if (event.shiftKey || event.isComposing || event.keyCode === 229) return; // Safari ends a composition first
-  const offered = $("completions").firstElementChild;
+  const typed = getDraft().text.toLowerCase(); // The list may be a key behind.
+  const offered = typed && [...$("completions").children].find(({ value }) => value.startsWith(typed));
   const sends = event.ctrlKey || event.metaKey || !matchMedia("(pointer: coarse)").matches;
   if (event.key === "Enter" && sends) send(event.altKey ? "queue" : "steer");
   else if (event.key === "Tab" && offered) offered.click();
