@@ -59,6 +59,7 @@ class CodingAssistant(Assistant[Scope]):
         """Follow changes of agent, rules and settings, which can come at any step."""
         coder, session = self._coder, self._turn.session
         self._setup = setup = await coder.extensions.setup(self._location, mid_turn=True)
+        self._ancestors = await ancestors_of(self._turn.store, session)
         lineage = [*self._ancestors, session]
         basis = (setup, self._options, [(member["agent"], member["permissions"]) for member in lineage])
         if basis == self._basis:
@@ -92,7 +93,7 @@ class CodingAssistant(Assistant[Scope]):
         turn = self._turn
         await self.refresh()
         check_repeats(turn)
-        await self._check_budget()
+        self._check_budget()
         model = await self.model()
         await carry_out_commands(turn, self, self._setup.skills)
         await self.tools.pin(turn)
@@ -105,10 +106,8 @@ class CodingAssistant(Assistant[Scope]):
         self._window = window = compactor.window
         return Step(model, context, self._agent.name, window.room_for_reply(window.used(context)))
 
-    async def _check_budget(self) -> None:
+    def _check_budget(self) -> None:
         turn = self._turn
-        if self._ancestors:
-            self._ancestors = await ancestors_of(turn.store, turn.session)
         last = turn.messages[-1]
         unpriced = last["type"] == "assistant" and last.get("cost", 0) is None
         check_budget([*self._ancestors, turn.session], self.deps.config, self._options, unpriced)
@@ -149,11 +148,14 @@ class CodingAssistant(Assistant[Scope]):
             return [self.redact(item, context) for item in value]
         return context.deps.guard.mask(value, context) if isinstance(value, str) else value
 
-    def heed(self, item: InboxItem) -> None:
+    def heed(self, item: InboxItem) -> bool:
         """A prompt that joins a turn does not gain what another client allowed for its own."""
         mine, theirs = self._options, item.get("options", {})
+        if theirs.keys() - {"auto", "allow"}:
+            return False
         self._turn.progress["options"] = {
             **mine,
             "auto": mine.get("auto", False) and theirs.get("auto", False),
             "allow": [rule for rule in mine.get("allow", []) if rule in theirs.get("allow", [])],
         }
+        return True

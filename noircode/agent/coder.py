@@ -12,7 +12,7 @@ from noircode.agent.assistant import CodingAssistant
 from noircode.agent.environments import Environment, Environments, belongs_to_one_client
 from noircode.agent.errors import Invalid
 from noircode.agent.extensions import Extensions, Setup
-from noircode.agent.lineage import ancestors_of
+from noircode.agent.lineage import ancestors_of, inherited_rules
 from noircode.agent.undo import Undo
 from noircode.agent.user_shell import run_user_shell
 from noircode.config.schema import Config
@@ -70,6 +70,8 @@ class Coder:
         environment = self._environment(turn, ancestors[0] if ancestors else turn.session)
         setup = await self.extensions.setup(location)
         await self._select(turn, setup, environment)
+        if belongs_to_one_client(turn.item):  # It waits for no person, and a subagent's time is its own.
+            turn.count_time_since(turn.session["time"]["busy"])
         turn.set_limits(_limits(turn.limits, setup.settings.config, turn.item.get("options", {})))
         assistant = CodingAssistant(self, turn, ancestors, environment, setup)
         try:
@@ -137,7 +139,7 @@ class Coder:
             settings=setup.settings,
             client_environment=environment,
             options=options,
-            agent_rules=agents[-1].permissions if agents[-1] else (),
+            agent_rules=inherited_rules([agent.permissions if agent else () for agent in agents]),
             session_rules=[rule for member in reversed(lineage) for rule in member["permissions"]],
             read_only=any(agent and agent.read_only for agent in agents),
             sandboxed=await self.shells.sandboxed(config),

@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from noircode.protocol.sessions import InboxItem
 
+T = TypeVar("T")
 Environment = Mapping[str, str]
 REMEMBERED = 256
 _PASSING = ("_", "PWD", "OLDPWD", "SHLVL", "LC_CTYPE")
@@ -23,28 +24,39 @@ def belongs_to_one_client(item: InboxItem) -> bool:
     return item.get("options", {}).get("unattended", False)
 
 
+def _keep(recent: dict[str, T], key: str, value: T, most: int = REMEMBERED) -> None:
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > most:
+        del recent[next(iter(recent))]
+
+
 class Environments:
-    """By prompt id, session id or folder: those three cannot collide."""
-
     def __init__(self) -> None:
-        self._known: OrderedDict[str, Environment] = OrderedDict()
+        self._by_fingerprint: dict[str, Environment] = {}
+        self._latest: dict[str, Environment] = {}  # by session id or folder
+        self._vouched_for: dict[str, None] = {}  # prompts whose sender has been here since the start
 
-    def remember(self, variables: Environment, *keys: str) -> None:
-        for key in keys:
-            self._known[key] = variables
-            self._known.move_to_end(key)
-        while len(self._known) > REMEMBERED:
-            self._known.popitem(last=False)
+    def remember(self, variables: Environment, *places: str) -> None:
+        _keep(self._by_fingerprint, fingerprint(variables), variables)
+        for place in places:
+            _keep(self._latest, place, variables)
+
+    def senders_present(self, prompt_ids: Iterable[str]) -> None:
+        for id in prompt_ids:
+            _keep(self._vouched_for, id, None, 20_000)
 
     def at(self, directory: str | os.PathLike[str]) -> Environment:
         """That of the last client seen in a folder, or else the server's."""
-        return self._known.get(os.fspath(directory), os.environ)
+        return self._latest.get(os.fspath(directory), os.environ)
 
     def of(self, item: InboxItem, root_session: str) -> Environment | None:
         """None when the prompt came with one that the server has not been sent again since a restart."""
         if "environment" not in item:
             return os.environ
-        own = self._known.get(item["id"], self._known.get(item["payload"].get("metadata", {}).get("rootItem", "")))
-        if own is not None or belongs_to_one_client(item):
-            return own
-        return os.environ if fingerprint(os.environ) == item["environment"] else self._known.get(root_session)
+        origin = item["payload"].get("metadata", {}).get("rootItem", item["id"])
+        if belongs_to_one_client(item) and origin not in self._vouched_for:
+            return None
+        if (known := self._by_fingerprint.get(item["environment"])) is not None:
+            return known
+        return os.environ if fingerprint(os.environ) == item["environment"] else self._latest.get(root_session)

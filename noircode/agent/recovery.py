@@ -1,12 +1,20 @@
-"""Take over the work of a server that is gone."""
+"""Hand work over between servers: take up that of one that is gone, and wind up a private one's."""
 
+from __future__ import annotations
+
+import asyncio
 import os
+from contextlib import suppress
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from noircode.agent.coder import STALE_MS
 from noircode.protocol.ids import now_ms
 from noircode.store.catalog import Catalog
 from noircode.store.contract import Job
+
+if TYPE_CHECKING:
+    from noircode.agent.sessions import Sessions
 
 PRIVATE = ":private:"
 
@@ -16,20 +24,42 @@ def private_queue(queue: str) -> str:
     return f"{queue}{PRIVATE}{os.getpid()}"
 
 
-async def recover_own(catalog: Catalog, queue: str) -> None:
+async def recover_own(sessions: Sessions) -> None:
     """Only for the holder of the service lock, before it works: no lease on its queue can be alive."""
+    catalog, queue = sessions.catalog, sessions.engine.options.queue
     jobs = await catalog.unfinished_jobs()
-    for _, group in groupby((job for job in jobs if job.queue == queue), lambda job: job.conversation):
+    for session_id, group in groupby((job for job in jobs if job.queue == queue), lambda job: job.conversation):
         waiting = list(group)
-        stale = _is_stale(waiting[0])
+        # A turn that awaits an answer was not cut off, however long ago it asked.
+        stale = now_ms() - waiting[0].active_at > STALE_MS and not await sessions.pending_requests(session_id)
         for job in waiting if stale else waiting[:1]:
             await catalog.take_over(job, queue, "inactivity" if stale else None)
     await adopt_orphans(catalog, queue, jobs)
 
 
-def _is_stale(job: Job) -> bool:
-    """A parked turn was not cut off: it is waiting for an answer already."""
-    return job.status != "parked" and now_ms() - job.active_at > STALE_MS
+async def abandon_own(sessions: Sessions) -> None:
+    """For a private server that is ending: its work ends with it, and other clients' prompts stay."""
+    engine = sessions.engine
+
+    async def own() -> list[Job]:
+        return [job for job in await sessions.catalog.unfinished_jobs() if job.queue == engine.options.queue]
+
+    for job in reversed(await own()):
+        if not await engine.withdraw(job):
+            await engine.interrupt(job.conversation)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(10):
+            while await own():
+                await asyncio.sleep(0.01)
+
+
+async def heed_interrupts(sessions: Sessions) -> None:
+    """The service can only mark a private server's job as interrupted, not reach into its process."""
+    while True:
+        await asyncio.sleep(0.5)
+        for job in await sessions.catalog.unfinished_jobs():
+            if job.interrupted and job.queue == sessions.engine.options.queue:
+                await sessions.engine.interrupt(job.conversation, job.interrupted)
 
 
 async def adopt_orphans(catalog: Catalog, queue: str, jobs: list[Job]) -> None:

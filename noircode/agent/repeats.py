@@ -12,7 +12,7 @@ WARN_AT, STOP_AT = 3, 6
 
 
 def check_repeats(turn: Turn) -> None:
-    failures = map(_failures, steps_since_prompt(turn))
+    failures = map(_failures, steps_since_prompt(turn.messages))
     latest = next(failures, None)
     if not latest:
         return

@@ -37,6 +37,7 @@ def job_key(session_id: str, item_id: str) -> str:
 class Sessions:
     def __init__(self, engine: Engine, catalog: Catalog, coder: Coder) -> None:
         self.engine, self.store, self.catalog, self.coder = engine, engine.store, catalog, coder
+        self._deleting: set[str] = set()
         self.host = engine.options.queue.partition(PRIVATE)[0]
 
     async def find(self, session_id: str) -> Session | None:
@@ -137,12 +138,15 @@ class Sessions:
         if environment is not None:
             await self.attach(session, environment, item["id"])
         async with Reverts(self, session).committed():
+            if not await self.find(session["id"]) or session["id"] in self._deleting:
+                raise NotFound("The session has been deleted.")
             await self.engine.accept(item, key)
         return item
 
     async def attach(self, session: Session, environment: Environment, *prompts: str) -> None:
         """Learn a client's environment, and go on with the turns that were waiting for it."""
-        self.coder.environments.remember(environment, session["id"], session["location"]["directory"], *prompts)
+        self.coder.environments.remember(environment, session["id"], session["location"]["directory"])
+        self.coder.environments.senders_present(prompts)
         if session["status"] == "running":
             for member in await self.catalog.family(session["id"]):
                 await self.store.wake_inbound(member)
@@ -157,11 +161,14 @@ class Sessions:
 
     async def interrupt(self, session_id: str, reason: str = "user") -> bool:
         """Stop the session's turn and those of its subagents."""
-        await adopt_orphans(self.catalog, self.engine.options.queue, await self.store.unfinished_inbound(session_id))
+        await self.unblock(session_id)
         stopped = await self.engine.interrupt(session_id, reason)
         for child in (await self.catalog.family(session_id))[1:]:
             await self.engine.interrupt(child, reason)
         return stopped
+
+    async def unblock(self, session_id: str) -> None:
+        await adopt_orphans(self.catalog, self.engine.options.queue, await self.store.unfinished_inbound(session_id))
 
     async def abandon(self, session_id: str, item_id: str) -> None:
         """Stop one prompt, whether it is running or still waiting."""
@@ -215,8 +222,12 @@ class Sessions:
         return fork
 
     async def delete(self, session_id: str) -> None:
-        await self.stop(session_id)
-        for member in reversed(await self.catalog.family(session_id)):
-            events = [new_event("session.deleted", member)]
-            await self.engine.services.log.write(Changes(member), events, self.catalog.delete)
-            await self.coder.forget(member)
+        self._deleting.add(session_id)
+        try:
+            await self.stop(session_id)
+            for member in reversed(await self.catalog.family(session_id)):
+                events = [new_event("session.deleted", member)]
+                await self.engine.services.log.write(Changes(member), events, self.catalog.delete)
+                await self.coder.forget(member)
+        finally:
+            self._deleting.discard(session_id)

@@ -11,8 +11,8 @@ from noircode.protocol.events import TURN_ENDINGS, Event
 from noircode.protocol.models import parse_model
 from noircode.protocol.sessions import Session, TurnOptions
 from noircode.protocol.summary import count_tokens, token_counts
-from noircode.protocol.transcript import text_of
 from noircode.runtime.errors import Interrupted, Parked, ToolError
+from noircode.runtime.loop import last_words
 from noircode.runtime.tool import ToolResult
 from noircode.tools.scope import Context
 
@@ -34,6 +34,8 @@ class Subagents:
         """Every id comes from the call's key, so a replay finds the same child and starts nothing."""
         key = hashlib.sha256(context.idempotency_key.encode()).hexdigest()[:24]
         child = await self._sessions.find(f"ses_{key}") or await self._create(context, f"ses_{key}", agent, description)
+        if not context.note:
+            await context.checkpoint("started")
         context.progress({"sessionID": child["id"]})
         turn = context.turn
         inherited = turn.item["payload"].get("metadata", {}) if "parentID" in turn.session else {}
@@ -60,6 +62,8 @@ class Subagents:
         return await self._result(child["id"])
 
     async def _create(self, context: Context, id: str, name: str, description: str) -> Session:
+        if context.note:
+            raise ToolError("The user deleted the subagent's session.")
         parent, progress = context.turn.session, context.turn.progress
         agents = (await self._sessions.coder.extensions.setup(context.deps.location)).agents
         usable = {agent.name: agent for agent in agents.values() if agent.mode != "primary"}
@@ -82,7 +86,7 @@ class Subagents:
         )
 
     async def _result(self, child_id: str) -> ToolResult:
-        messages, metadata = await self._sessions.store.load_messages(child_id, 5), {"sessionID": child_id}
+        messages, metadata = await self._sessions.store.load_messages(child_id, 20), {"sessionID": child_id}
         ending = messages[-1] if messages else None
         if ending is None or ending["type"] != "idle":
             raise ToolError("The subagent was stopped before it began.", metadata=metadata)
@@ -91,8 +95,7 @@ class Subagents:
         if ending["outcome"] != "succeeded":
             cause = f"failed: {ending['error']['message']}" if "error" in ending else "was interrupted."
             raise ToolError(f"The subagent {cause}", metadata=metadata)
-        answers = [text_of(message) for message in messages if message["type"] == "assistant"]
-        return ToolResult("".join(answers[-1:]), metadata)
+        return ToolResult(last_words(messages), metadata)
 
     def observe(self, event: Event) -> None:
         session_id = event["data"]["sessionID"]

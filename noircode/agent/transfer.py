@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from noircode.agent.errors import Invalid
 from noircode.protocol.messages import AssistantMessage, Message, ToolBlock
 from noircode.protocol.sessions import Session
+from noircode.protocol.text import fenced
 from noircode.protocol.transcript import calls_of
 from noircode.runtime.model import result_of
 
@@ -47,11 +48,6 @@ def as_markdown(session: Session, messages: Sequence[Message]) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([2, *map(len, re.findall(r"`+", text))]) + "`"
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
 def _parts(message: Message) -> Iterator[str]:
     match message["type"]:
         case "user":
@@ -60,7 +56,7 @@ def _parts(message: Message) -> Iterator[str]:
         case "assistant":
             yield from _step(message)
         case "shell":
-            yield _fenced(f"$ {message['command']}\n{message.get('output', {}).get('output', '')}", "console")
+            yield fenced(f"$ {message['command']}\n{message.get('output', {}).get('output', '')}", "console")
         case "compaction" if message["status"] == "completed":
             yield from ("## Summary so far", message["summary"])
         case "idle" if message["outcome"] != "succeeded":
@@ -72,5 +68,5 @@ def _step(step: AssistantMessage) -> Iterator[str]:
         if block["type"] == "text":
             yield block["text"]
         elif block["type"] == "tool":
-            yield _fenced(f"{block['name']} {json.dumps(block['state']['input'], ensure_ascii=False)}")
-            yield _fenced("\n".join(item["text"] for item in result_of(block) if item["type"] == "text"))
+            yield fenced(f"{block['name']} {json.dumps(block['state']['input'], ensure_ascii=False)}")
+            yield fenced("\n".join(item["text"] for item in result_of(block) if item["type"] == "text"))

@@ -12,6 +12,7 @@ from noircode.config.cached import Watched
 from noircode.config.document import MOST_BYTES, Document
 from noircode.config.section import ConfigError
 from noircode.protocol.messages import Json
+from noircode.protocol.text import spelled_out
 
 _MOST_PLUGIN_FILES = 5000
 _CODE = (".py", ".pyc", ".so", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb")
@@ -143,5 +144,5 @@ def _privilege(file: Path, key: str, detail: str, code: Iterable[Path], watched:
         if watched.add(path) and os.path.isfile(path) and os.access(path, os.R_OK):
             with path.open("rb") as content:
                 parts += [str(path), hashlib.file_digest(content, "sha256").hexdigest()]
-    shown = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in detail)
+    shown = spelled_out(detail)
     return Privilege(file, key, shown, hashlib.sha256(json.dumps(parts).encode()).hexdigest())

@@ -22,3 +22,16 @@ def clip(text: str, limit: int) -> str:
     if half <= 0:
         return data[:limit].decode(errors="ignore")
     return data[:half].decode(errors="ignore") + gap + data[-half:].decode(errors="ignore")
+
+
+def spelled_out(text: str) -> str:
+    """With hidden characters written as escapes. Dropping them could hide part of what is being approved."""
+    if text.replace("\n", "").replace("\t", "").isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that stays text whatever it holds."""
+    fence = "`" * max([2, *map(len, re.findall(r"`+", text))]) + "`"
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -40,8 +40,9 @@ class Assistant(ABC, Generic[Deps]):
         """The last word on the text or the metadata of a result or an error."""
         return value
 
-    def heed(self, item: InboxItem) -> None:
-        """A prompt is about to join the turn."""
+    def heed(self, item: InboxItem) -> bool:
+        """A prompt would join the turn. Say whether it may; if not, it gets a turn of its own."""
+        return True
 
     async def shrink(self, error: ModelError) -> bool:
         """The request overflowed the model's window. Say whether there is now more room."""

@@ -150,6 +150,8 @@ class Execution:
 
     async def _fail(self, turn: Turn, failure: Failure) -> None:
         private = failure["type"].startswith(PRIVATE_FAILURES)
+        if private and turn.item.get("origin"):  # The channel gets only the id, so the log must explain it.
+            logger.error("%s failed: %s", turn.execution_id, failure["message"])
         said = f"Something went wrong, and this was not finished ({turn.execution_id})." if private else None
         turn.reply(said or failure["message"], f"failure-{self._job.epoch}", "failure")
         await self._finish(turn, "session.execution.failed", failure, error=failure)

@@ -1,9 +1,9 @@
 """The model loop. It reads the transcript and does the next thing, so recovery is this same loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from noircode.protocol.messages import AssistantMessage, Failure
+from noircode.protocol.messages import AssistantMessage, Failure, Message
 from noircode.protocol.transcript import calls_of, text_of
 from noircode.runtime.assistant import Assistant
 from noircode.runtime.calls import settle_calls
@@ -31,7 +31,7 @@ async def run_loop(turn: Turn, assistant: Assistant) -> str:
             if answer["finish"] == "content-filter":
                 raise TurnFailed("The provider's content filter stopped the reply.", "provider.content-filter")
             if not _nudge_if_silent(turn):
-                return next(filter(str.strip, map(text_of, steps_since_prompt(turn))), "")
+                return last_words(turn.messages)
         _check_limits(turn)
         await take_step(turn, assistant)
 
@@ -43,17 +43,24 @@ def _answer(turn: Turn) -> AssistantMessage | None:
     return None
 
 
-def steps_since_prompt(turn: Turn) -> Iterator[AssistantMessage]:
+def last_words(messages: Sequence[Message]) -> str:
+    """What the model last said in a turn, whole even if its output limit cut it into several steps."""
+    spoken = [step for step in steps_since_prompt(messages) if text_of(step).strip()]
+    pieces = [*spoken[:1], *takewhile(lambda step: step["finish"] == "length", spoken[1:])]
+    return "".join(map(text_of, reversed(pieces)))
+
+
+def steps_since_prompt(messages: Sequence[Message]) -> Iterator[AssistantMessage]:
     """Newest first."""
-    since_prompt = takewhile(lambda message: message["type"] != "user", reversed(turn.messages))
+    since_prompt = takewhile(lambda message: message["type"] != "user", reversed(messages))
     return (message for message in since_prompt if message["type"] == "assistant" and "error" not in message)
 
 
 def _nudge_if_silent(turn: Turn) -> bool:
     """A model may have nothing to add to its calls, but one that has neither spoken nor acted is asked once more."""
-    if any(calls_of(step) or text_of(step).strip() for step in steps_since_prompt(turn)):
+    if any(calls_of(step) or text_of(step).strip() for step in steps_since_prompt(turn.messages)):
         return False
-    if len(list(steps_since_prompt(turn))) > 1:
+    if len(list(steps_since_prompt(turn.messages))) > 1:
         raise TurnFailed("The model gave an empty reply twice. Try again, or switch models.", "provider.empty")
     turn.emit("session.synthetic", text="Your reply was empty. Answer the user, or call a tool.")
     return True

@@ -1,13 +1,14 @@
 """Turn a model's stream of parts into events."""
 
 import json
+import math
 import os
 import re
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
-from noircode.protocol.messages import Json
+from noircode.protocol.messages import Json, Message
 from noircode.protocol.transcript import calls_of
 from noircode.runtime.model import (
     Arguments,
@@ -86,8 +87,7 @@ class Reply:
 
     def _unique(self, id: str) -> str:
         """Some servers give every call the same id, and keys are made from it."""
-        steps = (message for message in self._turn.messages if message["type"] == "assistant")
-        taken = any(call["id"] == id for step in steps for call in calls_of(step))
+        taken = any(_may_hold(message, id) for message in self._turn.messages)
         return id if _PORTABLE_ID.fullmatch(id) and not taken else f"call_{os.urandom(10).hex()}"
 
     def _end(self, finish: Finish) -> None:
@@ -113,9 +113,21 @@ class Reply:
             self._turn.emit("session.tool.failed", **block.target, error=error, metadata={}, executed=False)
 
 
+def _may_hold(message: Message, call_id: str) -> bool:
+    if message["type"] == "assistant":
+        return any(call["id"] == call_id for call in calls_of(message))
+    return message["type"] == "compaction" and len(call_id) < 16  # Only a short id is likely to come again.
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"the number {text[:20]} is too large")
+    return number
+
+
 def _parse(text: str) -> tuple[Json, str | None]:
     try:
-        arguments = json.loads(text.strip() or "{}", strict=False, parse_constant=str)
+        arguments = json.loads(text.strip() or "{}", strict=False, parse_constant=str, parse_float=_finite)
     except (ValueError, RecursionError) as error:
         return {}, f"The arguments are not valid JSON ({error}). Call the tool again."
     return (arguments, None) if isinstance(arguments, dict) else ({}, "The arguments must be a JSON object.")

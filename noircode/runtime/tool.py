@@ -8,7 +8,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, Generic, Literal, Never, TypedDict, Unpack, get_args, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypeVar
@@ -184,9 +184,12 @@ class Tool(Generic[Input, Deps]):
 
 
 def tool(
+    *bare: Never,
     **options: Unpack[ToolOptions],
 ) -> Callable[[Callable[[Input, ToolContext[Deps]], Awaitable[Any]]], Tool[Input, Deps]]:
     """Make a tool of `async def name(input: Model, context) -> Output`, described by its docstring."""
+    if bare:
+        raise TypeError("Write @tool(), with the brackets.")
 
     def build(function: Callable[[Input, ToolContext[Deps]], Awaitable[Any]]) -> Tool[Input, Deps]:
         hints = get_type_hints(function, include_extras=True)

@@ -67,7 +67,7 @@ class Turn:
         self.journal = Journal(self.store, services.log, job, self.transcript, self._progress)
         self.requests = Requests(job, self.journal, ())
         self.emit, self.commit = self.journal.emit, self.journal.commit
-        self._claimed = time.monotonic()
+        self._worked_before, self._claimed = job.progress.get("worked_ms", 0), time.monotonic()
         self._counts: Counter[str] = Counter()
         self._replies = 0
 
@@ -115,7 +115,11 @@ class Turn:
 
     @property
     def worked_ms(self) -> int:
-        return int(self.job.progress.get("worked_ms", 0) + (time.monotonic() - self._claimed) * 1000)
+        return int(self._worked_before + (time.monotonic() - self._claimed) * 1000)
+
+    def count_time_since(self, began: int) -> None:
+        """Charge this turn for its waits too."""
+        self._worked_before, self._claimed = now_ms() - began, time.monotonic()
 
     @asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
@@ -157,6 +161,8 @@ class Turn:
         the outside service a key made from `execution_id` and `name`, or else say `retry="never"`.
         """
         check_retry(retry)
+        if not callable(function):
+            raise TurnFailed(f"The step {name!r} takes a function. Write `lambda:` before the call.", "step.input")
         key = self._step_key(name)
         step = self.steps.get(key)
         if step and not step.done and retry == "never":
@@ -239,14 +245,15 @@ class Turn:
     def _step_key(self, name: str) -> str:
         return f"{self.execution_id}:run:{_digest(name)}"
 
-    async def take_steering(self, heed: Callable[[InboxItem], None]) -> None:
-        """Bring in the prompts that were sent to steer this turn, showing each to `heed` first."""
+    async def take_steering(self, heed: Callable[[InboxItem], bool]) -> None:
+        """Bring in the prompts that were sent to steer this turn, save those that `heed` leaves for later."""
         for job in await self.store.unfinished_inbound(self.conversation):
             if job.id == self.job.id:
                 if job.interrupted:
                     raise Interrupted(job.interrupted)
-            elif job.payload["type"] == "user" and job.payload["delivery"] == "steer":
-                heed(cast(InboxItem, job.payload))
+            elif (
+                (item := cast(InboxItem, job.payload))["type"] == "user" and item["delivery"] == "steer" and heed(item)
+            ):
                 await self._absorb(job)
 
     async def _absorb(self, job: Job) -> None:

@@ -109,7 +109,7 @@ class Hub:
         if type in PASSING and type != "shell.exited":
             open_texts = self._streaming.setdefault(data["sessionID"], {})
             key = (type, data.get("ordinal"), data.get("id"))
-            pieces = open_texts[key][1] if key in open_texts else []
+            pieces = open_texts[key][1] if key in open_texts and not data.get("reset") else []
             if type != "session.tool.progress":
                 pieces.append(data[delta_field(type)])
             open_texts[key] = (event, pieces)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from noircode.agent.background import Background
 from noircode.agent.coder import Coder, seen_secrets
-from noircode.agent.recovery import private_queue, recover_own
+from noircode.agent.recovery import abandon_own, heed_interrupts, private_queue, recover_own
 from noircode.agent.sessions import Sessions
 from noircode.agent.subagents import Subagents
 from noircode.agent.titles import Titles
@@ -22,6 +22,7 @@ from noircode.server.memory import Memory
 from noircode.server.pairing import Pairing
 from noircode.server.remote import Remote
 from noircode.store.catalog import Catalog
+from noircode.store.contract import Job
 from noircode.store.search import SearchIndex
 from noircode.tools.changes import recover_writes
 
@@ -56,7 +57,12 @@ class App:
         self.coder.subagents = subagents = Subagents(self.sessions, self.background)
         titles, plugins = Titles(self.sessions, self.background), self.coder.extensions.events
         self.hub.observers += [subagents.observe, titles.observe, plugins.observe, self._unindex]
-        self.engine.after_job.append(lambda _: self.memory.release_soon())
+        self.engine.after_job.append(self._after_job)
+
+    def _after_job(self, job: Job) -> None:
+        self.memory.release_soon()
+        if not self.stop_requested.is_set():
+            self.background.start(self.sessions.unblock(job.conversation))
 
     def _unindex(self, event: Event) -> None:
         if event["type"] == "session.deleted":
@@ -68,7 +74,7 @@ class App:
         recover_writes()
         if not self.identity.private:
             await Reverts.recover(self.sessions)
-            await recover_own(self.catalog, self.engine.options.queue)
+            await recover_own(self.sessions)
         if self._config and self._config.channels and not self.identity.private:
             from noircode.server.channels import open_channels
 
@@ -76,23 +82,13 @@ class App:
         seen_secrets.update((secret, label) for label, secret in self.coder.secrets.items())
         self.engine.start()
         if self.identity.private:
-            self.background.start(self._heed_interrupts())
-
-    async def _heed_interrupts(self) -> None:
-        """The service can only mark a private server's job as interrupted, not reach into this process."""
-        while True:
-            await asyncio.sleep(0.5)
-            for job in await self.catalog.unfinished_jobs():
-                if job.interrupted and job.queue == self.engine.options.queue:
-                    await self.engine.interrupt(job.conversation, job.interrupted)
+            self.background.start(heed_interrupts(self.sessions))
 
     async def close(self) -> None:
         """The service's turns carry on at its next start; a private server's end with it."""
         try:
-            if self.identity.private and self.engine.busy:
-                for job in await self.catalog.unfinished_jobs():
-                    if job.queue == self.engine.options.queue:
-                        await self.sessions.stop(job.conversation)
+            if self.identity.private:
+                await abandon_own(self.sessions)
         finally:
             await self._channels.aclose()
             await self.engine.stop()

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from noircode.testing import Call, Refuse, Say
+from noircode.testing import Call, Raw, Refuse, Say
 
 
 def size(request):
@@ -150,3 +150,21 @@ def test_results_are_never_compacted_before_the_model_has_seen_them(noir, window
         results = [message["content"] for message in request["messages"] if message["role"] == "tool"]
         assert len(results) >= reads
         assert "a line of a large file" in results[-1]
+
+
+def test_a_call_id_that_comes_again_after_a_compaction_is_a_new_call(noir):
+    def run(command):
+        call = {
+            "index": 0,
+            "id": "call_0",
+            "function": {"name": "shell", "arguments": json.dumps({"command": command})},
+        }
+        return Raw(
+            [f"data: {json.dumps({'choices': [{'delta': {'tool_calls': [call]}, 'finish_reason': 'stop'}]})}\n\n"]
+        )
+
+    noir.configure("[limits]\nhistory_messages = 6")
+    chat = noir.chat()
+    chat.turn(*(run(f"echo {number}") for number in range(12)), auto=True)
+    assert chat.events.of("session.compaction.ended")
+    assert [result.strip() for result in chat.results()] == [str(number) for number in range(12)]

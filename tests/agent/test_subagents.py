@@ -93,3 +93,32 @@ def test_depth_is_bounded_and_an_unknown_agent_is_named(noir):
     deep, unknown = (failure["error"]["message"] for failure in chat.events.of("session.tool.failed"))
     assert "2 deep" in deep
     assert "general, explore" in unknown
+
+
+def test_an_agents_denials_bind_its_subagents(noir):
+    (noir.project / ".noircode/agents").mkdir(parents=True)
+    (noir.project / ".noircode/agents/critic.md").write_text("---\npermission:\n  edit: deny\n---\nReview.")
+    by_prompt(noir, go=[delegate("child"), "Done."], child=[Call("write", path="a.txt", content="x"), "Refused."])
+    noir.chat(agent="critic").turn()
+    assert not (noir.project / "a.txt").exists()
+
+
+def test_a_switch_to_plan_binds_a_child_at_once_and_its_whole_answer_arrives(noir):
+    gate = threading.Event()
+    write = Say(["a", gate], calls=[Call("write", path="a.txt", content="x")])
+    by_prompt(noir, go=[delegate("child"), "Done."], child=[write, Say("One half, ", finish="length"), "the other."])
+    chat = noir.chat()
+    prompt = chat.prompt()
+    chat.events.wait("session.text.delta")
+    chat.post("agent", agent="plan")
+    gate.set()
+    chat.wait(prompt)
+    assert not (noir.project / "a.txt").exists()
+    assert chat.results() == ["One half, the other."]
+
+
+def test_the_time_limit_of_run_covers_its_subagents(noir):
+    by_prompt(noir, go=[delegate("child")] * 50, child=[Say(["a", threading.Event()])] * 50)
+    result = noir.cli("run", "--timeout", "0.5", "go")
+    assert (result.returncode, "time limit" in result.stderr) == (1, True)
+    assert len(noir.model.requests) <= 3

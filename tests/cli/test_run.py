@@ -165,3 +165,15 @@ def test_a_custom_command_is_expanded(noir):
     (noir.project / ".noircode/commands/fix.md").write_text("Fix ticket $ARGUMENTS now.")
     noir.cli("run", "/fix 42")
     assert last_prompt(noir) == "Fix ticket 42 now."
+
+
+def test_the_end_of_a_standalone_run_leaves_other_prompts_to_run(noir):
+    chat = noir.chat()
+    noir.model.play(Say(["a", threading.Event()]), "The other prompt ran.")
+    run = noir.spawn("run", "--standalone", "-s", chat.id, "go")
+    wait_for(lambda: noir.model.requests)
+    other = chat.prompt(delivery="queue")
+    run.send_signal(signal.SIGINT)
+    assert run.wait(60) == 130
+    noir.chat().turn()  # Any work wakes the service before its next poll.
+    assert chat.wait(other)["type"] == "session.execution.succeeded"

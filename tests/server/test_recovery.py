@@ -79,14 +79,15 @@ def test_a_resumed_turn_waits_for_its_environment_which_was_never_stored(own_noi
     assert not any(b"never-on-disk" in path.read_bytes() for path in own_noir.home.path.rglob("*") if path.is_file())
 
 
-def test_work_cut_off_long_ago_waits_for_the_user(own_noir):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_work_cut_off_long_ago_waits_for_the_user(own_noir, how):
     own_noir.home.start()
     chat = own_noir.chat()
     own_noir.model.play(Say(["a", threading.Event()]))
     chat.prompt("old")
     chat.events.wait("session.text.delta")
     queued = chat.prompt("old and queued", delivery="queue")
-    own_noir.home.kill()
+    own_noir.home.stop(how)
     with closing(sqlite3.connect(own_noir.home.data / "noircode.db")) as database, database:
         database.execute("UPDATE inbound_jobs SET active_at = active_at - 11 * 60000")
     restarted(own_noir, chat)
