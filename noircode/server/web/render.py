@@ -15,7 +15,7 @@ from starlette.responses import Response
 from noircode.client import calls, figures
 from noircode.client.mentions import as_typed
 from noircode.client.place import short_path
-from noircode.protocol.text import printable
+from noircode.protocol.text import printable, spelled_out
 from noircode.server.web import markup
 
 POLICY = (
@@ -57,7 +57,7 @@ def _environment() -> Environment:
     environment.globals.update(url=url, calls=calls, figures=figures, markup=markup, as_typed=as_typed)
     environment.filters.update(
         json=json.dumps,
-        spelled_out=calls.spelled_out,
+        spelled_out=spelled_out,
         short_path=lambda path: short_path(Path(path)),
         basename=lambda path: Path(path).name or "/",
     )
