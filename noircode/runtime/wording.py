@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from noircode.protocol.messages import Json
+from noircode.protocol.text import fenced, spelled_out
 from noircode.store.contract import Approval
 
 _COMMAND = re.compile(r"[`\s]*(approve|deny|answer)(?:\s+((?:per|frm)_[0-9a-f]{24})\b`*(.*)|[`.!\s]*)", re.I | re.S)
@@ -40,7 +41,7 @@ def describe_request(approval: Approval, how: str) -> str:
     lines = (
         f"Approval needed: {request['action']}",
         request.get("message"),
-        subject and _quoted(subject),
+        subject and fenced(spelled_out(subject)),
         "Open the session in NoirCode to see the change." if "diff" in details else "",
         f"To allow it, {how.format(f'approve {approval.id}')}. To refuse, {how.format(f'deny {approval.id}')}.",
     )
@@ -50,13 +51,6 @@ def describe_request(approval: Approval, how: str) -> str:
 def _question(field: Json) -> str:
     options = ", ".join(option["value"] for option in field.get("options", ()))
     return f"- {field['title']}" + (f" ({options})" if options else "")
-
-
-def _quoted(text: str) -> str:
-    """In a code block that the text cannot end, with what would be invisible spelled out."""
-    shown = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
-    return f"{fence}\n{shown}\n{fence}"
 
 
 class Command(NamedTuple):
