@@ -6,11 +6,11 @@ from pathlib import Path
 from acp import schema
 
 from noircode.acp.diffs import Comparison, comparisons
-from noircode.acp.editor import fenced, plain, text_block
+from noircode.acp.editor import plain, text_block
 from noircode.client.calls import call_output, changed_files, spelled_out, summarise_call
 from noircode.protocol.messages import Json, ShellMessage, ToolBlock
 from noircode.protocol.sessions import PermissionRequest
-from noircode.protocol.text import clip, printable
+from noircode.protocol.text import clip, fenced, printable
 
 OUTPUT_BYTES = 20_000
 _KINDS = {

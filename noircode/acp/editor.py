@@ -30,12 +30,6 @@ def text_block(text: str) -> schema.TextContentBlock:
     return schema.TextContentBlock(text=text)
 
 
-def fenced(text: str) -> str:
-    """Editors render Markdown, and this stays text whatever it holds."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}\n{text.rstrip()}\n{fence}"
-
-
 def plain(text: str) -> str:
     """Prose that cannot become a link, an image or HTML."""
     return re.sub(r"([\\<\[])", r"\\\1", printable(text))

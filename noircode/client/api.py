@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 TIMEOUT_SECONDS = 300
 TRIES = 4
+_REPEATABLE_POSTS = ("/reply", "/interrupt", "/agent", "/model")
 
 
 def session_path(session_id: str, *rest: str) -> str:
@@ -57,11 +58,16 @@ class Client:
 
     def request(self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None) -> Any:
         """The whole reply. A request that is safe to repeat is repeated if the server dies under it."""
-        repeatable = method in ("GET", "PUT") or (isinstance(body, dict) and "id" in body)
+        repeatable = method in ("GET", "PUT", "PATCH") or path.endswith(_REPEATABLE_POSTS)
+        repeatable = repeatable or (isinstance(body, dict) and "id" in body)
         tries_left = TRIES
         while True:
             try:
                 return self._exchange(self.service(), method, with_query(path, query), body)
+            except ApiError as error:
+                if error.status == 409 and path.endswith("/reply") and tries_left < TRIES:
+                    return None  # The first try was stored after all.
+                raise
             except (OSError, HTTPException) as error:
                 tries_left -= 1
                 if not tries_left or not (repeatable or isinstance(error, ConnectionRefusedError)):

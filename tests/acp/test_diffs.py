@@ -1,8 +1,7 @@
 import random
 
 from noircode.acp.diffs import comparisons
-from noircode.acp.editor import fenced
-from noircode.protocol.text import clip
+from noircode.protocol.text import clip, fenced
 from noircode.workspace.diff import file_diff
 
 LINES = ["a\n", "b\r\n", "\n", "-- a/x\n", "++ b/x\n", "@@ -1,1 +1,1 @@\n", "\\ odd\n", "é\x0c\u2028\n"]
