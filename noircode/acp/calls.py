@@ -7,7 +7,7 @@ from acp import schema
 
 from noircode.acp.diffs import Comparison, comparisons
 from noircode.acp.editor import plain, text_block
-from noircode.client.calls import call_output, changed_files, spelled_out, summarise_call
+from noircode.client.calls import call_output, changed_files, summarise_call
 from noircode.protocol.messages import Json, ShellMessage, ToolBlock
 from noircode.protocol.sessions import PermissionRequest
 from noircode.protocol.text import clip, fenced, printable

@@ -89,7 +89,7 @@ class PermissionRequest(TypedDict):
     resources: list[str]
     save: NotRequired[list[str]]  # the patterns that `always` saves; without any it is not offered
     message: NotRequired[str]  # why it asks
-    metadata: NotRequired[Json]  # `command` or `diff`, to show exactly
+    metadata: NotRequired[Json]  # `command`, `diff`, `url`, `query` or `input`, to show exactly
     source: Json  # {type: "tool", messageID, id}
 
 
