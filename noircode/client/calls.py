@@ -29,6 +29,7 @@ _REQUEST_TITLES = {
     "shell.full": "Run this command outside the sandbox?",
     "edit": "Make this change?",
     "read": "Read this file?",
+    "web": "Send this to the web?",
 }
 _SLOW_MS = 2000
 

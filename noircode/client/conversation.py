@@ -57,6 +57,11 @@ class Conversation:
         return self.session["status"] == "running"
 
     @property
+    def stalled(self) -> str:
+        """Why nothing is happening, if the server is out of reach or the turn is paused."""
+        return self.trouble or self.session["metadata"].get("paused") or ""
+
+    @property
     def directory(self) -> Path:
         return self.client.directory or Path.cwd()
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from concurrent.futures import Future
 
 from rich.segment import Segment
-from textual import events, screen
+from textual import events
 from textual.app import App, ComposeResult
 from textual.drivers.linux_driver import LinuxDriver
 from textual.geometry import Offset, Region
+from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -17,13 +18,14 @@ from noircode.client.opening import Opening
 from noircode.client.sessions import Choice
 from noircode.tui.fullscreen import FullScreen
 from noircode.tui.keyboard import Keyboard, hand_to, tune_textual
-from noircode.tui.render.lines import Line, cells, flatten
+from noircode.tui.render.lines import Line, flatten, width_of
 from noircode.tui.settings import Settings
-
-FRAME_SECONDS = 0.004  # The stream sets its own pace; this only bounds how long a key's echo waits.
+from noircode.tui.terminal import at_once, emit
 
 
 class Canvas(Widget):
+    """Textual draws it whole, at the start and after a resize. Changed rows go straight to the terminal."""
+
     ALLOW_SELECT = False
     DEFAULT_CSS = "Canvas { width: 100%; height: 100%; }"
 
@@ -34,19 +36,20 @@ class Canvas(Widget):
         self._strips: dict[Line, Strip] = {}  # of the last frame, which scrolling mostly reuses
         self._drawn_for: object = None
 
-    def paint(self) -> None:
-        """Repaint only the rows that have changed."""
+    def changes(self) -> str:
+        """The sequence that brings the terminal up to date."""
         ui, (width, height) = self._ui, self.app.size
         frame = ui.frame(width, height)
         if (drawn_for := (width, height, ui.theme)) != self._drawn_for:
             self._drawn_for, self._strips, self._rows = drawn_for, {}, []
         self._strips = {line: self._strips.get(line) or self._strip(line, width) for line in frame}
         before, self._rows = self._rows, [self._strips[line] for line in frame]
-        changed = [y for y, strip in enumerate(self._rows) if y >= len(before) or strip is not before[y]]
-        for y in changed:
-            self._place_cursor(frame[y], y)
-        if changed:
-            self.refresh(*(Region(0, y, width, 1) for y in changed))
+        output = ""
+        for y, strip in enumerate(self._rows):
+            if y >= len(before) or strip is not before[y]:
+                self._place_cursor(frame[y], y)
+                output += _move_to(0, y) + strip.render(self.app.console)
+        return output and output + _move_to(*self.app.cursor_position)
 
     def _strip(self, line: Line, width: int) -> Strip:
         margin, style = self._ui.margin, self._ui.theme.style
@@ -57,33 +60,52 @@ class Canvas(Widget):
         """The terminal's own, hidden one: an input method opens its window there."""
         for number, (_, role) in enumerate(line.spans):
             if "cursor" in role:
-                x = self._ui.margin + sum(cells(text) for text, _ in line.spans[:number])
-                self.app.cursor_position = Offset(x, y)
+                self.app.cursor_position = Offset(self._ui.margin + width_of(line.spans[:number]), y)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._drawn_for != (*self.app.size, self._ui.theme):
-            self.paint()
+            self._ui.paint()
         blank = Strip.blank(crop.width)
         return [self._rows[y].crop(crop.x, crop.right) if y < len(self._rows) else blank for y in crop.line_range]
 
-    def on_mouse_scroll_up(self) -> None:
-        self._ui.wheel(-1)
+    async def on_event(self, event: events.Event) -> None:
+        if not _hand_over(self._ui, event):
+            await super().on_event(event)
 
-    def on_mouse_scroll_down(self) -> None:
-        self._ui.wheel(1)
 
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        self._ui.mouse_down(event.x, event.y)
+def _move_to(x: int, y: int) -> str:
+    return f"\x1b[{y + 1};{x + 1}H"
 
-    def on_mouse_move(self, event: events.MouseMove) -> None:
-        self._ui.mouse_move(event.x, event.y)
 
-    def on_mouse_up(self, event: events.MouseUp) -> None:
-        self._ui.mouse_up(event.x, event.y)
+def _hand_over(ui: FullScreen, message: Message) -> bool:
+    """As `hand_to`, with the mouse."""
+    match message:
+        case events.MouseScrollUp():
+            ui.wheel(-1)
+        case events.MouseScrollDown():
+            ui.wheel(1)
+        case events.MouseDown():
+            ui.mouse_down(message.x, message.y)
+        case events.MouseMove():
+            ui.mouse_move(message.x, message.y)
+        case events.MouseUp():
+            ui.mouse_up(message.x, message.y)
+        case _:
+            return hand_to(ui, message)
+    return True
 
 
 class Driver(LinuxDriver):
-    """Reads with `Keyboard`, which can tell a paste that is not marked as one."""
+    """Reads with `Keyboard`, which can tell an unmarked paste. Between a key and its echo is no queue or thread."""
+
+    _app: NoirApp
+
+    def send_message(self, message: Message) -> None:
+        if not _hand_over(self._app.ui, message):
+            super().send_message(message)
+
+    def write(self, data: str) -> None:
+        emit(data)
 
     def start_application_mode(self) -> None:
         super().start_application_mode()  # type: ignore[no-untyped-call]
@@ -109,7 +131,6 @@ class NoirApp(App[None], inherit_bindings=False):
 
     def __init__(self, client: Client, choice: Choice, settings: Settings, opening: Future[Opening]) -> None:
         tune_textual()
-        vars(screen)["UPDATE_PERIOD"] = FRAME_SECONDS
         super().__init__(driver_class=Driver, ansi_color=True)
         self.ui, self._opening = FullScreen(client, choice, settings, self), opening
         self._canvas = Canvas(self.ui)
@@ -135,13 +156,12 @@ class NoirApp(App[None], inherit_bindings=False):
             await super().on_event(event)
 
     def paint(self) -> None:
-        if self._canvas.is_mounted:
-            self._canvas.paint()
+        if self._canvas.is_attached and (changes := self._canvas.changes()):
+            self.write(at_once(changes))
 
     def write(self, sequence: str) -> None:
         if self._driver:
             self._driver.write(sequence)
-            self._driver.flush()
 
     def use_mouse(self, wanted: bool) -> None:
         if isinstance(self._driver, Driver):

@@ -15,9 +15,7 @@ from noircode.client.conversation import GATHER_SECONDS
 from noircode.client.errors import ClientError
 from noircode.client.sessions import Choice
 from noircode.tui import commands, status
-from noircode.tui.interface import Content, Interface, Options
-from noircode.tui.render.lines import BLANK, Line, box, indent, inset, wrap
-from noircode.tui.render.markdown import markdown_lines
+from noircode.tui.interface import Content, Interface, Options, content_lines
 from noircode.tui.settings import Settings
 from noircode.tui.theme import Theme
 from noircode.tui.widgets.approval import Approval
@@ -30,7 +28,6 @@ from noircode.tui.widgets.menu import Menu
 
 T = TypeVar("T")
 NOTICE_SECONDS = 5
-MENU_ROWS = 8
 HOLD_SECONDS = 1
 _PASTE = "paste"
 
@@ -99,7 +96,7 @@ class Desk(Interface):
         return await self.show(Question(title, text, about, secret))
 
     async def page(self, title: str, content: Content) -> None:
-        await self.show(Page(title, partial(markdown_lines, content) if isinstance(content, str) else content))
+        await self.show(Page(title, partial(content_lines, content)))
 
     def notify(self, text: str, *, error: bool = False) -> None:
         notice = Notice(text, error)
@@ -201,41 +198,6 @@ class Desk(Interface):
         try:
             await self.send(draft.unfolded(), delivery, draft.text)
         except ClientError:
-            self.composer.restore(draft)
+            if draft.text.strip() not in (f"/{name}" for name in self.commands):  # There is nothing in it to correct.
+                self.composer.restore(draft)
             raise
-
-    def desk_lines(self, width: int, height: int) -> list[Line]:
-        """All that sits below the transcript, in at most `height` rows."""
-        approval = self.approval
-        typing = not self.dialog and not (approval and approval.focused)
-        lines = [
-            *self._composer_lines(width, max(height // 2 - 2, 1), typing),
-            *inset([status.status_line(self, width - 4)]),
-        ]
-        if menu := self.completion.menu:
-            lines[:0] = inset(
-                menu.lines(width - 4, max(min(MENU_ROWS, height - len(lines) - (7 if approval else 1)), 1))
-            )
-        if approval:
-            lines[:0] = approval.lines(width, height - len(lines) - 1)
-        above = [line for panel in commands.PANELS for line in panel(self, width)]
-        above += [*status.activity_line(self, width), *status.waiting_lines(self, width)]
-        for text, error in self.notices:
-            above += wrap(
-                [(text, "bad" if error else "muted")], width, [("! ", "bad bold") if error else ("· ", "accent")]
-            )
-        return [BLANK, *above, *lines][-height:]
-
-    def _composer_lines(self, width: int, height: int, typing: bool) -> list[Line]:
-        composer, queue = self.composer, self.key_of("queue")
-        if self.conversation.running:
-            placeholder = "Steer this turn" + (f", or queue a message with {queue}" if queue else "")
-        else:
-            placeholder = "Ask, or say what to build"
-        title = []
-        if shell := composer.text.startswith("!"):
-            title = [("shell", "accent")]
-        elif composer.draft.pastes and (unfold := self.key_of("unfold")):
-            title = [(f"{unfold} unfolds the paste", "faint")]
-        text = indent(composer.lines(width - 6, height, placeholder, typing), [("› ", "accent" if typing else "faint")])
-        return box(text, width, title, "accent" if shell else "edge")

@@ -10,12 +10,14 @@ from noircode.client.place import short_path
 from noircode.client.sessions import Choice
 from noircode.tui.clipboard import copy
 from noircode.tui.desk import Desk
+from noircode.tui.footer import footer_lines
 from noircode.tui.render.lines import BLANK, Line, flatten, hints, pad, row, split_at, styled, text_at, width_of
 from noircode.tui.settings import Settings
 from noircode.tui.theme import Theme
 from noircode.tui.viewport import Point, Viewport
 from noircode.tui.welcome import welcome_lines
 from noircode.tui.widgets.approval import BUTTONS
+from noircode.tui.widgets.menu import option_at
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Message
@@ -81,12 +83,12 @@ class FullScreen(Desk):
         edge = [BLANK] * (height >= ROOMY_HEIGHT)
         header = [*edge, self._header(width), BLANK]
         self._top = len(header)
-        desk = [*self.desk_lines(width, height - len(header) - len(edge) - (not self.request)), *edge]
-        room = height - len(header) - len(desk)
+        footer = [*footer_lines(self, width, height - len(header) - len(edge) - (not self.request)), *edge]
+        room = height - len(header) - len(footer)
         body = self._transcript(room) or ([] if self.conversation.id else welcome_lines(self, width, room))
-        if self.viewport.top and desk[0] == BLANK:
-            desk[0] = row([], width, [("↓ ", "accent"), *hints((self.key_of("follow"), "for the latest"))])
-        self._frame = [*header, *body, *[BLANK] * (room - len(body)), *desk]
+        if self.viewport.top and footer[0] == BLANK:
+            footer[0] = row([], width, [("↓ ", "accent"), *hints((self.key_of("follow"), "for the latest"))])
+        self._frame = [*header, *body, *[BLANK] * (room - len(body)), *footer]
         if dialog := self.dialog:
             inner = min(dialog.max_width, width)
             self._frame = _overlay(
@@ -151,8 +153,8 @@ class FullScreen(Desk):
             self.layout.toggle(target)
         elif target == BUTTONS and (approval := self.approval):
             approval.click(text_at(self._frame[y], x - self.margin))
-        elif target.startswith("option ") and (menu := self.completion.menu):
-            menu.index = int(target.split()[1])
+        elif (number := option_at(target)) is not None and (menu := self.completion.menu):
+            menu.index = number
             self.press("tab")
         self.refresh()
 

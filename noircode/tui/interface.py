@@ -25,6 +25,7 @@ from noircode.tui import commands
 from noircode.tui.discovery import discover
 from noircode.tui.options import Option
 from noircode.tui.render.lines import Line
+from noircode.tui.render.markdown import markdown_lines
 from noircode.tui.render.messages import Layout, stack
 from noircode.tui.settings import Settings
 
@@ -35,6 +36,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Options = Sequence[Option[T]] | Callable[[str], Awaitable[Sequence[Option[T]]]]  # or a search for what is typed
 Content = str | Callable[[int], list[Line]]  # Markdown, or the lines for a width
+
+
+def content_lines(content: Content, width: int) -> list[Line]:
+    return markdown_lines(content, width) if isinstance(content, str) else content(width)
 
 
 class Interface(ABC):

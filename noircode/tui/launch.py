@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Literal
 
 from noircode.client.api import Client
@@ -17,6 +17,7 @@ from noircode.client.sessions import Choice
 from noircode.client.threads import begin
 from noircode.config.paths import state_folder
 from noircode.config.private import private_folder
+from noircode.tui.terminal import emit
 
 if TYPE_CHECKING:
     from noircode.tui.interface import Interface
@@ -38,12 +39,11 @@ def launch(kind: Kind, client: Client, choice: Choice, draft: str = "") -> Inter
 
 @contextmanager
 def _title_kept() -> Iterator[None]:
-    os.write(sys.stdout.fileno(), b"\x1b[22;0t")
+    emit("\x1b[22;0t")
     try:
         yield
     finally:
-        with suppress(OSError):  # The terminal has gone.
-            os.write(sys.stdout.fileno(), b"\x1b[23;0t")
+        emit("\x1b[23;0t")
 
 
 def farewell(ui: Interface) -> None:

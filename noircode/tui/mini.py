@@ -22,12 +22,13 @@ from noircode.client.place import short_path
 from noircode.client.sessions import Choice
 from noircode.protocol.events import Event
 from noircode.tui.desk import Desk
-from noircode.tui.interface import Content
+from noircode.tui.footer import footer_lines
+from noircode.tui.interface import Content, content_lines
 from noircode.tui.keyboard import Keyboard, hand_to, tune_textual
-from noircode.tui.printer import Printer, voids_step
-from noircode.tui.render.lines import BLANK, Line, flatten, hints, inset, row, shorten
-from noircode.tui.render.markdown import markdown_lines
+from noircode.tui.printer import Printer
+from noircode.tui.render.lines import BLANK, Line, flatten, hints, inset, row, shorten, width_of
 from noircode.tui.settings import Settings
+from noircode.tui.terminal import at_once, emit
 from noircode.tui.theme import Theme
 from noircode.tui.welcome import greeting, tips
 
@@ -65,9 +66,7 @@ class Mini(Desk):
             self._leave_terminal()
 
     def write(self, sequence: str) -> None:
-        with suppress(OSError):  # The terminal has gone, and the keyboard is about to say so.
-            sys.stdout.write(sequence)
-            sys.stdout.flush()
+        emit(sequence)
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
@@ -80,7 +79,7 @@ class Mini(Desk):
     async def page(self, title: str, content: Content) -> None:
         """Into the scrollback, where the terminal can scroll and search it."""
         width = self.layout.width
-        lines = markdown_lines(content, width - 2) if isinstance(content, str) else content(width - 2)
+        lines = content_lines(content, width - 2)
         self._to_print += [BLANK, row([("◆ ", "accent"), (title, "bold")], width), BLANK, *inset(lines)]
         self.refresh()
 
@@ -110,8 +109,7 @@ class Mini(Desk):
 
     def _notice(self, event: Event) -> None:
         super()._notice(event)
-        if voids_step(event, self.conversation.id):
-            self._printer.start_over()
+        self._printer.notice(event)
 
     def _size(self) -> tuple[int, int]:
         columns, rows = os.get_terminal_size(sys.stdin.fileno())
@@ -123,11 +121,11 @@ class Mini(Desk):
         finished, open_lines = self._printer.advance()
         printed, self._to_print = [*self._to_print, *finished], []
         if dialog := self.dialog:
-            desk = [BLANK, *dialog.lines(min(dialog.max_width, width), height - 1)]
+            footer = [BLANK, *dialog.lines(min(dialog.max_width, width), height - 1)]
         else:
-            desk = [*self._greeting(width), *self.desk_lines(width, height)][-height:]
-        room = min(LIVE_ROWS, height - len(desk))
-        live = [self._ansi(line, width) for line in [*(open_lines[-room:] if room > 0 else []), *desk]]
+            footer = [*self._greeting(width), *footer_lines(self, width, height)][-height:]
+        room = min(LIVE_ROWS, height - len(footer))
+        live = [self._ansi(line, width) for line in [*(open_lines[-room:] if room > 0 else []), *footer]]
         if printed or live != self._live:
             known = [] if printed else self._live
             output = ("" if known else _ERASE) + "".join(self._ansi(line, width, True) + "\r\n" for line in printed)
@@ -135,13 +133,16 @@ class Mini(Desk):
             # Without wrapping, a row drawn for a width that has just changed still takes one row.
             output += "\x1b[?7l" + "\r\n".join(rows) + "\x1b[?7h\r"
             output += "\x1b7\x1b[B\x1b[J\x1b8" * (len(known) > len(live)) + f"\x1b[{len(live) - 1}A"
-            self.write(f"\x1b[?2026h{output}\x1b[?2026l")
+            self.write(at_once(output))
             self._live = live
 
     def _greeting(self, width: int) -> list[Line]:
         if self.conversation.id:
             return []
-        return inset([BLANK, row([greeting(self)], width - 2), row(hints(*tips(self)[:3]), width - 2)])
+        offered = tips(self)[:3]
+        while width_of(hints(*offered)) > width - 2:
+            offered.pop()
+        return inset([BLANK, row([greeting(self)], width - 2), row(hints(*offered), width - 2)])
 
     def _ansi(self, line: Line, width: int, whole: bool = False) -> str:
         coloured = line.fill and self.theme.style(line.fill).bgcolor

@@ -10,7 +10,7 @@ import sys
 import termios
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 from noircode.client.api import Client
@@ -22,17 +22,18 @@ from noircode.client.threads import in_thread
 from noircode.protocol.events import Event
 from noircode.protocol.models import model_name
 from noircode.protocol.text import printable
-from noircode.tui.interface import Content, Interface, Options
+from noircode.tui.interface import Content, Interface, Options, content_lines
 from noircode.tui.options import narrow
-from noircode.tui.printer import Printer, voids_step
+from noircode.tui.printer import Printer
 from noircode.tui.render.lines import Line
-from noircode.tui.render.markdown import markdown_lines
 from noircode.tui.render.requests import request_lines, saved_patterns
 from noircode.tui.settings import Settings
+from noircode.tui.terminal import emit
 from noircode.tui.widgets.editor import clean
 
 T = TypeVar("T")
 WIDTH = 2000  # The terminal does the wrapping.
+PAGE_WIDTH = 120  # for what is set in columns
 LISTED = 20
 PASTE_SECONDS = 0.03
 SENDING_SECONDS = 5  # how long the end of input waits for a prompt to be stored
@@ -137,14 +138,14 @@ class Plain(Interface):
 
     async def page(self, title: str, content: Content) -> None:
         self._say(title)
-        self._print(markdown_lines(content, WIDTH) if isinstance(content, str) else content(120))
+        self._print(content_lines(content, WIDTH if isinstance(content, str) else PAGE_WIDTH))
 
     def notify(self, text: str, *, error: bool = False) -> None:
         self._say(f"Error: {text}" if error else text)
 
     def write(self, sequence: str) -> None:
         if sys.stdout.isatty():
-            print(sequence, end="", flush=True)
+            emit(sequence)
 
     def suspended(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -157,8 +158,7 @@ class Plain(Interface):
     def _notice(self, event: Event) -> None:
         super()._notice(event)
         data = event["data"]
-        if voids_step(event, self.conversation.id):
-            self._printer.start_over()
+        self._printer.notice(event)
         if event["type"] == "session.retry.scheduled":
             self._say(f"Retry {data['attempt']}: {data['error']['message']}")
         elif event["type"] == "session.execution.succeeded" and data["sessionID"] == self.conversation.id:
@@ -172,8 +172,7 @@ class Plain(Interface):
         if self.ready.is_set() and using != self._using:
             self._using = using
             self._say(using)
-        request, conversation = self.request, self.conversation
-        news = conversation.trouble or conversation.session["metadata"].get("paused") or ""
+        request, conversation, news = self.request, self.conversation, self.conversation.stalled
         if (announcing := request["id"] if request else news) != self._announced:
             self._announced = announcing
             if request:
@@ -190,8 +189,7 @@ class Plain(Interface):
                 self._say(text)
 
     def _say(self, text: str) -> None:
-        with suppress(OSError):
-            print(printable(text), flush=True)
+        emit(printable(text) + "\n")
 
 
 def _readable(descriptor: int, seconds: float | None) -> bool:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from noircode.tui.render.lines import BLANK, Line
+from noircode.tui.render.lines import BLANK, Line, wrap
 from noircode.tui.render.messages import Entry, Layout, stack
 
 if TYPE_CHECKING:
     from noircode.client.conversation import Conversation
     from noircode.protocol.events import Event
     from noircode.protocol.messages import Message
+
+_VOID = "That reply broke off, and the model will not see it."
 
 
 class Printer:
@@ -21,14 +23,19 @@ class Printer:
         self._printed: set[str] = set()  # messages
         self._entries = self._lines = 0  # printed of the next message, and of its next entry
         self._previous: Entry | None = Entry([])
+        self._voided = False  # whether what was last printed has been taken back
 
-    def start_over(self) -> None:
-        """The step is being taken again, and what it had said is void."""
-        self._entries = self._lines = 0
+    def notice(self, event: Event) -> None:
+        """When a step is taken again, what it had said is void."""
+        again = event["type"] == "session.retry.scheduled" or event["data"].get("discarded")
+        if again and event["data"]["sessionID"] == self._conversation.id:
+            self._voided = self._voided or bool(self._entries or self._lines)
+            self._entries = self._lines = 0
 
     def advance(self) -> tuple[list[Line], list[Line]]:
         """The lines to print now, and those that may still change."""
-        finished: list[Line] = []
+        finished = [BLANK, *wrap([(_VOID, "muted")], self._layout.width, [("■ ", "warn")])] if self._voided else []
+        self._voided = False
         pending = self._pending()
         for number, message in enumerate(pending):
             overtaken = any(later["type"] in ("assistant", "idle") for later in pending[number + 1 :])
@@ -74,8 +81,3 @@ class Printer:
     def _first_unprinted(self, entry: Entry) -> int:
         starts = [number for number, line in enumerate(entry.lines) if not line.wrapped]
         return starts[self._lines] if self._lines < len(starts) else len(entry.lines)
-
-
-def voids_step(event: Event, session_id: str) -> bool:
-    again = event["type"] == "session.retry.scheduled" or event["data"].get("discarded", False)
-    return bool(again) and event["data"]["sessionID"] == session_id

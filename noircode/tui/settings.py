@@ -1,11 +1,13 @@
 """The `[tui]` table of the user's config."""
 
 import os
+import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from noircode.client.place import short_path
 from noircode.config.paths import config_file
 from noircode.tui.theme import THEMES
 
@@ -13,6 +15,15 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "theme": tuple(THEMES),
     "notifications": ("bell", "desktop", "off"),
     "mouse": (True, False),
+}
+_MODIFIERS = {"ctrl", "alt", "shift", "super"}
+_ALIASES = {
+    "esc": "escape",
+    "return": "enter",
+    "control": "ctrl",
+    "option": "alt",
+    "pgup": "pageup",
+    "pgdn": "pagedown",
 }
 
 
@@ -25,7 +36,7 @@ class Settings:
     warnings: list[str] = field(default_factory=list)
 
     def warn(self, key: str, problem: str) -> None:
-        self.warnings.append(f"{config_file()}: tui.{key} {problem}")
+        self.warnings.append(f"{short_path(config_file())}: tui{key and '.'}{key} {problem}")
 
     def warn_unknown(self, key: str, known: Collection[str], table: str = "") -> None:
         from difflib import get_close_matches
@@ -41,7 +52,10 @@ def load_settings() -> Settings:
         table = tomllib.loads(config_file().read_text("utf-8-sig")).get("tui", {})
     except (OSError, ValueError):
         table = {}
-    for key, value in table.items() if isinstance(table, dict) else ():
+    if not isinstance(table, dict):
+        settings.warn("", "must be a table. Write [tui], and its settings below it.")
+        table = {}
+    for key, value in table.items():
         if key == "keys":
             _read_keys(settings, value)
         elif key not in _CHOICES:
@@ -60,14 +74,19 @@ def _read_keys(settings: Settings, table: Any) -> None:
         settings.warn("keys", 'must be a table, such as { model = "f2" }.')
         return
     for name, value in table.items():
-        keys = value if isinstance(value, list) else [value]
-        if all(isinstance(key, str) and len(key) > 1 for key in keys):
-            settings.keys[name] = tuple(map(_spelled, keys))
+        keys = tuple(_spelled(str(key)) for key in (value if isinstance(value, list) else [value]))
+        if all(keys):
+            settings.keys[name] = keys
         else:
             settings.warn(f"keys.{name}", 'must be a key such as "ctrl+k" or "f2", or a list of them.')
 
 
 def _spelled(key: str) -> str:
-    """As the terminal's parser names it: in lower case, with the modifiers sorted."""
-    *modifiers, name = key.lower().replace(" ", "").replace("-", "+").split("+")
-    return "+".join([*sorted(modifiers), {"esc": "escape", "return": "enter"}.get(name, name)])
+    """As the terminal's parser names it. Empty if there is no such key, or if it would only type a character."""
+    from textual.keys import Keys, _character_to_key
+
+    *modifiers, name = (_ALIASES.get(part, part) for part in re.split(r"[+-](?=.)", key.lower().replace(" ", "")))
+    name = _character_to_key(name) if len(name) == 1 else name
+    types = name in (_character_to_key(chr(code)) for code in range(32, 127))
+    usable = set(modifiers) - {"shift"} if types else name in (known.value for known in Keys)
+    return "+".join([*sorted(modifiers), name]) if usable and set(modifiers) <= _MODIFIERS else ""

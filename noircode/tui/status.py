@@ -9,7 +9,7 @@ from noircode.client import figures
 from noircode.client.calls import summarise_call
 from noircode.client.mentions import as_typed
 from noircode.protocol.ids import now_ms
-from noircode.tui.render.lines import Line, Span, hints, row, width_of
+from noircode.tui.render.lines import Line, Span, hints, quoting, row, width_of, wrap
 
 if TYPE_CHECKING:
     from noircode.client.conversation import Conversation
@@ -48,13 +48,13 @@ def status_line(ui: Interface, width: int) -> Line:
 def is_ticking(conversation: Conversation) -> bool:
     """Whether the activity line moves. Nothing else needs a timer."""
     asked = conversation.transcript.permissions or conversation.transcript.forms
-    return conversation.running and not asked and not conversation.session["metadata"].get("paused")
+    return conversation.running and not asked and not conversation.stalled
 
 
 def activity_line(ui: Interface, width: int) -> list[Line]:
     conversation, session = ui.conversation, ui.conversation.session
-    if stalled := conversation.trouble or session["metadata"].get("paused"):
-        return [row([("◌ ", "warn"), (str(stalled), "warn")], width)]
+    if conversation.stalled:
+        return wrap(quoting(conversation.stalled, "warn"), width, [("◌ ", "warn")])
     if not is_ticking(conversation):
         return []
     now = now_ms()

@@ -38,7 +38,9 @@ _COLOURS = {
     "type": ("#92b4b8", "#1d6a70", "cyan"),
     "comment": ("italic #8c877e", "italic #6a6457", "italic dim"),
 }
-_MONO = {"faint": "dim", "edge": "dim", "shaded": "dim", "comment": "dim", "bright": "bold", "chosen": "bold"}
+_MONO = dict.fromkeys(("faint", "edge", "shaded", "comment"), "dim") | dict.fromkeys(
+    ("bright", "chosen", "code"), "bold"
+)
 THEMES = {
     "noir": "Warm white and amber on near-black",
     "light": "Ink on paper",

@@ -2,7 +2,7 @@ import tempfile
 
 import pytest
 
-from tests.tui.driving import Terminal
+from tests.tui.driving import PATIENCE, Terminal
 
 
 @pytest.fixture(autouse=True)
@@ -12,6 +12,7 @@ def own_folders(monkeypatch, tmp_path):
     for name in ("CONFIG", "DATA", "STATE", "CACHE"):
         monkeypatch.setenv(f"XDG_{name}_HOME", str(tmp_path / name.lower()))
     monkeypatch.setenv("NOIRCODE_OFFLINE", "1")
+    monkeypatch.setattr("noircode.tui.desk.HOLD_SECONDS", PATIENCE)  # On a busy machine, dialogs open late.
     for name in ("NO_COLOR", "VISUAL", "SSH_CONNECTION", "DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
 

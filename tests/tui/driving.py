@@ -97,9 +97,11 @@ class Terminal:
         command = ["env", "-i", *(f"{k}={v}" for k, v in variables.items()), "sh", "-c", script, "sh", NOIRCODE]
         self.tmux("new", "-d", f"-x{size[0]}", f"-y{size[1]}", "-c", str(noir.project), *command, *arguments)
 
+    def command(self, *arguments):
+        return ["tmux", "-u", "-f", "/dev/null", "-S", self._socket, *arguments]
+
     def tmux(self, *arguments):
-        command = ["tmux", "-u", "-f", "/dev/null", "-S", self._socket, *arguments]
-        return subprocess.run(command, capture_output=True, text=True).stdout
+        return subprocess.run(self.command(*arguments), capture_output=True, text=True).stdout
 
     def screen(self, history=False):
         return self.tmux("capture-pane", "-p", *(("-J", "-S", "-") if history else ()))

@@ -309,8 +309,10 @@ async def test_the_agent_and_model_can_be_chosen_before_and_during_a_session(noi
 
 async def test_keys_can_be_rebound_and_mistakes_are_named(noir, tui_config):
     tui_config('[tui]\ntheme = "pink"\nmuose = false\n[tui.keys]\nhelp = "Ctrl+L"\nsesions = "f3"')
-    async with piloted(noir, (200, 30)) as tui:
-        await tui.sees("tui.theme must be one of", "mouse?", "sessions?")
+    async with piloted(noir) as tui:
+        told = " ".join(notice.text for notice in tui.ui.notices)
+        assert "tui.theme must be one of" in told and "mouse?" in told
+        await tui.sees("sessions?")
         await tui.press("ctrl+l")
         await tui.sees("In the draft")
 

@@ -122,7 +122,7 @@ async def test_trust_takes_a_deliberate_answer_and_is_asked_again_after_a_change
         assert not trusted(noir)
 
 
-def test_mini_shows_what_would_run_and_trusts_it(noir, terminal):
+def test_mini_shows_what_would_run_then_trusts_and_revokes(noir, terminal):
     write(noir.project / "noircode.toml", LOOSENING % "make *")
     mini = terminal(noir, "mini")
     mini.sees("make *", "tab to review")
@@ -131,6 +131,11 @@ def test_mini_shows_what_would_run_and_trusts_it(noir, terminal):
     mini.press("Right", "Enter")
     mini.sees("Trusted, until")
     assert trusted(noir)
+    mini.send("/trust")
+    mini.sees("Revoke trust")
+    mini.press("Right", "Enter")
+    mini.sees("Not trusted, so")
+    assert not trusted(noir)
 
 
 async def test_a_request_is_explained_and_its_saved_rule_removed(noir):
@@ -159,9 +164,20 @@ async def test_build_hands_the_plan_over(noir):
     async with piloted(noir, agent="plan") as tui:
         await tui.send("/build")
         await tui.sees("There is no plan")
-        await tui.press("ctrl+c")
+        assert not tui.ui.draft
         await tui.turn()
         await tui.sees("/build to carry it out")
         await tui.turn("/build Be brief.")
         await tui.sees("Carry out the plan. Be brief.", "Built.", "build · scripted")
         assert (noir.project / "a").exists()
+
+
+async def test_the_chosen_effort_reaches_the_model(noir):
+    noir.configure("[providers.local.models.gpt-5]")
+    async with piloted(noir, model="local/gpt-5") as tui:
+        await tui.send("/effort")
+        await tui.sees("Effort", "default")
+        await tui.send("high")
+        await tui.sees("· high")
+        await tui.turn()
+        assert "high" in [request.get("reasoning_effort") for request in noir.model.requests]

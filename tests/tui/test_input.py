@@ -8,6 +8,7 @@ from textual import events
 from noircode.client.mentions import mentioned_files
 from noircode.tui.keyboard import Decoder
 from noircode.tui.render.lines import cells
+from noircode.tui.settings import load_settings
 from noircode.tui.widgets.composer import Composer
 from noircode.tui.widgets.editor import Editor
 
@@ -110,3 +111,28 @@ def test_only_mentions_of_real_files_attach(tmp_path):
     (tmp_path / "a.py").touch()
     files = mentioned_files("see @a.py, (@a.py#2-4) me@a.py @property @" + "x" * 5000, tmp_path)
     assert [file["uri"] for file in files] == [f"{tmp_path.as_uri()}/a.py{query}" for query in ("", "?start=2&end=4")]
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("Control-K", b"\x0b"),
+        ("shift+ctrl+up", b"\x1b[1;6A"),
+        ("PgUp", b"\x1b[5~"),
+        ("F2", b"\x1bOQ"),
+        ("ctrl+/", b"\x1b[47;5u"),
+        ("ctrl+-", b"\x1b[45;5u"),
+        ("ctrl+space", b"\x1b[32;5u"),
+        ("return", b"\r"),
+    ],
+)
+def test_a_key_is_bound_under_the_name_that_the_terminal_gives_it(tui_config, written, sent):
+    tui_config(f'[tui.keys]\nmodel = "{written}"')
+    assert load_settings().keys["model"] == tuple(event.key for event in Decoder().feed(sent))
+
+
+@pytest.mark.parametrize("value", ['"banana"', '"ctl+k"', '"ctrl+"', '"k"', '"shift+k"', '"space"', '""', "3", "[[]]"])
+def test_a_key_that_could_never_be_pressed_is_named_and_the_default_stays(tui_config, value):
+    tui_config(f"[tui.keys]\nmodel = {value}")
+    settings = load_settings()
+    assert not settings.keys and "tui.keys.model must be a key" in settings.warnings[0]

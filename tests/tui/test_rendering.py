@@ -1,6 +1,7 @@
 """Lines, Markdown, diffs, and what scrolling and printing cost."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -8,9 +9,10 @@ from noircode.client.conversation import Conversation
 from noircode.client.sessions import Choice
 from noircode.tui.printer import Printer
 from noircode.tui.render.code import diff_lines, output_lines
-from noircode.tui.render.lines import cells, flatten, prose, row, width_of
+from noircode.tui.render.lines import cells, flatten, prose, quoting, row, width_of
 from noircode.tui.render.markdown import Markdown, markdown_lines
-from noircode.tui.render.messages import Layout
+from noircode.tui.render.messages import Layout, failure
+from noircode.tui.render.requests import request_lines
 from noircode.tui.viewport import Viewport
 
 PIECES = [
@@ -152,3 +154,44 @@ def test_messages_from_a_staged_undo_on_are_hidden():
     conversation = conversation_of([step(f"msg_{n}", f"Answer {n}") for n in range(3)])
     conversation.session["revert"] = {"messageID": "msg_1"}
     assert texts(Viewport(conversation, Layout()).lines(20)) == ["  Answer 0"]
+
+
+@pytest.mark.parametrize(
+    ("resource", "metadata", "shown"),
+    [
+        ("*", {"input": {"to": "all\u202e"}}, ["{", '"to": "all\\u202e"', "}"]),
+        ("a.example", {"url": "https://a.example/?secret=1"}, ["https://a.example/?secret=1"]),
+        ("a.example", {"query": "my words"}, ["my words", "a.example"]),
+        ("echo `id`", {"command": "echo `id`"}, ["echo `id`"]),
+    ],
+)
+def test_a_request_shows_what_would_be_sent(resource, metadata, shown):
+    request = {"resources": [resource], "metadata": metadata, "message": "The rule `a: *` asks."}
+    assert [line.text.strip() for line in request_lines(request, Path(), 60)] == [*shown, "", "The rule a: * asks."]
+
+
+def test_only_paired_backticks_set_a_name_off():
+    assert quoting("Run `a b`.", "bad") == [("Run ", "bad"), ("a b", "bad code"), (".", "bad")]
+    for text in ("it`s and it`s", "```", "one ` alone"):
+        assert quoting(text) == [(text, "")]
+
+
+def test_the_rows_of_a_table_are_ruled_only_if_one_wraps():
+    table = "|a|b|\n|-|-|\n|1|some words that can wrap|\n|2|x|"
+    assert [sum("┼" in line.text for line in markdown_lines(table, width)) for width in (60, 20)] == [1, 2]
+
+
+def test_printed_text_that_was_taken_back_is_marked_once():
+    message, layout = step("msg_1", "One.\n\nTwo.\n\nThr", done=False), Layout()
+    printer = Printer(conversation_of([message]), layout)
+    assert "  One." in texts(printer.advance()[0])
+    message["content"] = []
+    layout.forget("msg_1")
+    for marks in (1, 0):
+        printer.notice({"type": "session.retry.scheduled", "data": {"sessionID": ""}})
+        assert sum("broke off" in line.text for line in printer.advance()[0]) == marks
+
+
+def test_the_advice_of_a_failure_wraps_under_its_own_text():
+    lines = failure("No model.\n  - Run `noircode auth login` now", 26)
+    assert texts(lines) == ["▎ No model.", "▎   - Run noircode auth", "▎     login now"]

@@ -84,6 +84,23 @@ def test_closing_the_window_ends_the_client_but_not_the_turn(noir, terminal, arg
     assert draft in (noir.home.state / "drafts.jsonl").read_text()
 
 
+def test_the_mouse_scrolls_and_clicks_and_no_stale_row_survives_a_resize(noir, terminal):
+    numbered = "\n".join(f"- row {number}" for number in range(60))
+    chat = noir.chat()
+    chat.turn(Say(numbered, reasoning="Gist.\n" + "so " * 90 + "Hidden."))
+    screen = terminal(noir, "-s", chat.id, size=(80, 24))
+    before = screen.sees("row 59", "scripted")
+    screen.write("\x1b[<64;10;10M" * 20)
+    y = next(y for y, row in enumerate(screen.sees("Thought", "▎ go").split("\n"), 1) if "Thought" in row)
+    screen.write(f"\x1b[<0;6;{y}M\x1b[<0;6;{y}m")
+    screen.sees("Hidden.")
+    screen.press("End")
+    for columns, rows in ((120, 40), (50, 12), (80, 24)):
+        screen.resize(columns, rows)
+        screen.sees("╭" + "─" * (columns - (6 if columns >= 60 else 2)) + "╮")
+    wait_for(lambda: screen.screen() == before)
+
+
 def test_two_terminals_on_one_session_agree(noir, terminal):
     noir.configure(ASK)
     noir.model.play(Call("shell", command="touch made"), "Both see this.")

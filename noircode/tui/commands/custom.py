@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from noircode.tui.commands import on
+from noircode.tui.errands import later
 from noircode.tui.interface import Interface
-from noircode.tui.widgets.errands import later
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json

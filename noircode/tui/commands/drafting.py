@@ -40,7 +40,7 @@ async def queue(ui: Interface, text: str) -> None:
 
 @command(
     "take-back",
-    "Take back the last message that is still waiting",
+    "Take back the last waiting message",
     keys=("up",),
     when=lambda ui: ui.conversation.transcript.inbox and not ui.draft,
 )

@@ -10,11 +10,11 @@ from noircode.client.figures import counted, duration
 from noircode.protocol.ids import now_ms
 from noircode.tui.commands import command, on, panel
 from noircode.tui.desk import Desk
+from noircode.tui.errands import AFTER_PAINT, later
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.code import output_lines
 from noircode.tui.render.lines import Line, hints, prose, row
-from noircode.tui.widgets.errands import AFTER_PAINT, later
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json

@@ -34,7 +34,7 @@ async def show_help(ui: Interface, _: str) -> None:
     keys = [(", ".join(ui.keys_of(c.name)[:2]), c.summary) for c in everything if keyed and ui.keys_of(c.name)]
     sections = {
         "In the draft": [*_DRAFT, *(_EDITING if keyed else ())],
-        "Keys": keys,
+        "Keys": sorted(keys, key=lambda listed: ("+" in listed[0].partition(",")[0], listed[0])),
         "Commands": sorted((usage(found), found.summary) for found in everything if found.listed),
     }
     await ui.page("Help", lambda width: definitions(sections, width))
@@ -50,16 +50,16 @@ async def status(ui: Interface, _: str) -> None:
         "Agent": ui.agent,
         "Model": model_name(ui.model) if ui.model else "none",
         "Context": f"{figures.tokens(session['context'])} tokens",
-        "Cost": figures.session_cost(session),
+        "Cost": figures.session_cost(session).removeprefix("cost "),
     }
     await ui.page("Status", lambda width: definitions({"": [fact for fact in facts.items() if fact[1]]}, width))
 
 
 def definitions(sections: dict[str, list[tuple[str, str]]], width: int) -> list[Line]:
     """Terms and their meanings in two columns, under headings."""
-    column = min(max(cells(term) for rows in sections.values() for term, _ in rows) + 3, width // 2)
     lines: list[Line] = []
     for heading, rows in filter(lambda section: section[1], sections.items()):
+        column = min(max(cells(term) for term, _ in rows) + 2, width // 2)
         lines += [BLANK, *(prose(heading, width, "bright bold") if heading else [])]
         for term, meaning in rows:
             lines += wrap([(meaning, "muted")], width, [(f"{term} ".ljust(column), "accent")])

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 from noircode.client.figures import counted
 from noircode.tui.commands import command, on
 from noircode.tui.desk import Desk
+from noircode.tui.errands import later
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.lines import BLANK, Line, prose
-from noircode.tui.widgets.errands import later
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json

@@ -39,9 +39,10 @@ async def model(ui: Interface, name: str) -> None:
 
 @command("effort", "Choose how hard the model thinks")
 async def effort(ui: Interface, _: str) -> None:
+    await learn_about_model(ui, {})
     current, efforts = ui.model, [variant["id"] for variant in ui.model_info.get("variants", [])]
     if not (current and efforts):
-        raise ClientError("This model has no levels of effort.")
+        raise ClientError("No levels of effort are known for this model. `/model PROVIDER/MODEL#EFFORT` sets any.")
     options = [Option(name, name or "default", current=name == current.get("variant", "")) for name in ("", *efforts)]
     if (chosen := await ui.pick("Effort", options)) is not None:
         await _use_model(ui, parse_model(f"{current['providerID']}/{current['id']}#{chosen}"))
@@ -62,7 +63,7 @@ async def next_agent(ui: Interface, _: str) -> None:
 
 
 @on("opened", "session.model.selected")
-async def learn_context_size(ui: Interface, _: Json) -> None:
+async def learn_about_model(ui: Interface, _: Json) -> None:
     if ui.model and not ui.model_info:
         with suppress(ClientError):  # The status line does without.
             await ui.list_models()
@@ -89,7 +90,7 @@ async def _use_model(ui: Interface, ref: ModelRef) -> None:
     if ui.conversation.id:
         await ui.conversation.call("POST", "model", body={"model": ref})
     ui.conversation.choice = ui.conversation.choice._replace(model=model_name(ref))
-    ui.attempt(learn_context_size, ui, {})
+    ui.attempt(learn_about_model, ui, {})
 
 
 async def _use_agent(ui: Interface, name: str) -> None:

@@ -9,6 +9,7 @@ from noircode.client.errors import ClientError
 from noircode.tui.commands import command, on
 from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
+from noircode.tui.render.lines import quoting
 from noircode.tui.widgets.cards import Card
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def question_card(ui: Interface) -> Card | None:
     first, *others = form["fields"]
     rest = " · ".join(option["label"] for option in first.get("options", []))
     rest = f"and {len(others)} more" if others else rest
-    return Card(_title(ui, form), [[(first["title"], "bright")], [(rest, "faint")]], "answer", "reply")
+    return Card(_title(ui, form), [quoting(first["title"], "bright"), quoting(rest, "faint")], "answer", "reply")
 
 
 @command("reply", "Answer the agent's question")

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from noircode.client.calls import spelled_out
 from noircode.client.errors import ClientError
 from noircode.client.figures import age
 from noircode.config.paths import project_id, project_root
+from noircode.protocol.text import spelled_out
 from noircode.tui.commands import command, panel
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option

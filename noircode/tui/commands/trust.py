@@ -6,15 +6,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from noircode.client.calls import spelled_out
 from noircode.protocol.events import TURN_ENDINGS
+from noircode.protocol.text import spelled_out
 from noircode.tui.commands import command, on, panel
 from noircode.tui.commands.mcp import start_servers
 from noircode.tui.desk import Desk
+from noircode.tui.errands import later
 from noircode.tui.interface import Interface
 from noircode.tui.render.lines import Line, hints, row
 from noircode.tui.widgets.cards import Card
-from noircode.tui.widgets.errands import later
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json

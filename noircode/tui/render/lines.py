@@ -4,6 +4,7 @@ A span is a text and its roles, such as `("failed", "bad bold")`; the theme turn
 never parsed as markup, and `row` and `wrap` remove whatever a terminal would obey.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from rich.cells import cell_len, chop_cells
 from noircode.protocol.text import printable
 
 Span = tuple[str, str]
+_QUOTED = re.compile(r"(?<![\w`])`([^`\n]+)`(?![\w`])")
 
 
 class Line(NamedTuple):
@@ -103,6 +105,11 @@ def split_lines(spans: Iterable[Span]) -> list[list[Span]]:
 
 def prose(text: str, width: int, role: str = "") -> list[Line]:
     return wrap([(text, role)], width)
+
+
+def quoting(text: str, role: str = "") -> list[Span]:
+    """For a sentence that sets names in backticks. Never for what must be shown exactly."""
+    return [(part, f"{role} code" if number % 2 else role) for number, part in enumerate(_QUOTED.split(text))]
 
 
 def row(left: Iterable[Span], width: int, right: Iterable[Span] = (), fill: str = "") -> Line:

@@ -151,15 +151,16 @@ def _table(node: Node, width: int) -> list[Line]:
     while sum(widths) > room:
         widths[widths.index(max(widths))] -= 1
     lines: list[Line] = []
-    for cells in rows:
-        columns = [wrap(cell, size) for cell, size in zip(cells, widths, strict=True)]
+    table = [[wrap(cell, size) for cell, size in zip(cells, widths, strict=True)] for cells in rows]
+    tall = any(len(cell) > 1 for columns in table[1:] for cell in columns)  # Only rules then tell the rows apart.
+    for columns in table:
         for number, parts in enumerate(zip_longest(*columns, fillvalue=BLANK)):
             spans: list[Span] = []
             for part, size, flush_right in zip(parts, widths, right, strict=True):
                 gap = (" " * (size - width_of(part.spans)), "")
                 spans += [(" │ ", "edge"), *((gap, *part.spans) if flush_right else (*part.spans, gap))]
             lines.append(Line(tuple(spans[1:]), wrapped=number > 0))
-        if cells is rows[0]:
+        if columns is table[0] or (tall and columns is not table[-1]):
             lines.append(row([("─┼─".join("─" * size for size in widths), "edge")], width))
     return lines
 

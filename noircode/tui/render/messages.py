@@ -8,7 +8,20 @@ from typing import TYPE_CHECKING, NamedTuple
 from noircode.client.calls import summarise_call
 from noircode.client.mentions import as_typed
 from noircode.tui.render.code import output_lines
-from noircode.tui.render.lines import BLANK, Line, Span, indent, inset, prose, row, shorten, styled, width_of, wrap
+from noircode.tui.render.lines import (
+    BLANK,
+    Line,
+    Span,
+    indent,
+    inset,
+    prose,
+    quoting,
+    row,
+    shorten,
+    styled,
+    width_of,
+    wrap,
+)
 from noircode.tui.render.markdown import Markdown, markdown_lines
 from noircode.tui.views import detail_of
 
@@ -204,7 +217,8 @@ def _ending(message: IdleMessage, width: int) -> list[Line]:
 def failure(message: str, width: int, advice: str = "") -> list[Line]:
     """A message of several lines brings its own advice."""
     bar, (headline, _, rest) = [("▎ ", "bad")], message.strip().partition("\n")
-    advice = rest or advice
-    return indent(
-        [*prose(headline, width - 2, "bad"), *(prose(advice, width - 2, "muted") if advice else [])], bar, bar
-    )
+    lines = wrap(quoting(headline, "bad"), width - 2)
+    for line in (rest or advice).splitlines():
+        hang = min(len(line) - len(line.lstrip(" -")), width // 2)  # A list item wraps under its own text.
+        lines += wrap(quoting(line[hang:], "muted"), width - 2, [(line[:hang], "muted")])
+    return indent(lines, bar, bar)

@@ -6,8 +6,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noircode.client.calls import spelled_out
-from noircode.tui.render.lines import BLANK, Line, inset, prose, wrap
+from noircode.protocol.text import spelled_out
+from noircode.tui.render.lines import BLANK, Line, inset, prose, quoting, wrap
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -34,9 +34,10 @@ def explanation_lines(explanation: Json, width: int) -> list[Line]:
     lines = prose(verdict, width, f"{role} bold")
     for part in explanation["parts"]:
         lead = [(f"{part['effect']:7}", _EFFECTS[part["effect"]][1])]
-        notes = [part["reason"]]
-        notes += ["--auto does not answer this"] * (part["effect"] == "ask" and not part["auto"])
+        notes = ["--auto does not answer this"] * (part["effect"] == "ask" and not part["auto"])
         notes += [f"Always would save: {part['save']}"] * bool(part["save"])
         lines += [BLANK, *wrap([(f"{part['action']}  ", "faint"), (spelled_out(part["resource"]), "")], width, lead)]
-        lines += inset(prose("\n".join(notes), width - 7, "muted"), 7)
+        lines += inset(
+            wrap([*quoting(part["reason"], "muted"), *((f"\n{note}", "muted") for note in notes)], width - 7), 7
+        )
     return lines

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noircode.client.calls import spelled_out
+from noircode.protocol.text import spelled_out
 from noircode.tui.render.code import code_lines, diff_lines
-from noircode.tui.render.lines import BLANK, Line, prose
+from noircode.tui.render.lines import BLANK, Line, prose, quoting, wrap
 
 if TYPE_CHECKING:
     from noircode.protocol.sessions import PermissionRequest
@@ -23,10 +24,17 @@ def request_lines(request: PermissionRequest, directory: Path, width: int) -> li
         lines = diff_lines(spelled_out(diff.replace("\r\n", "\n")), width)
         unnamed = [resource for resource in request["resources"] if resource not in diff]
         lines += [line for resource in unnamed for line in prose(spelled_out(resource), width, "warn")]
+    elif "input" in metadata:
+        lines = code_lines(spelled_out(json.dumps(metadata["input"], indent=2, ensure_ascii=False)), "json", width)
     else:
-        lines = prose(spelled_out("\n".join(request["resources"])), width, "bright")
-    return [*lines, BLANK, *prose(spelled_out(why), width, "muted")] if (why := request.get("message")) else lines
+        sent = metadata.get("url") or metadata.get("query") or ""  # It leaves the machine, so the host is not enough.
+        named = [resource for resource in request["resources"] if resource not in metadata.get("url", "")]
+        lines = prose(spelled_out("\n".join(filter(None, [sent, *named]))), width, "bright")
+    if why := request.get("message"):
+        lines += [BLANK, *wrap(quoting(spelled_out(why), "muted"), width)]
+    return lines
 
 
 def saved_patterns(request: PermissionRequest) -> str:
-    return spelled_out(", ".join(request.get("save", [])))
+    patterns = request.get("save", [])
+    return spelled_out(f"every call of {request['action']}" if patterns == ["*"] else ", ".join(patterns))

@@ -35,7 +35,7 @@ def context_lines(usage: Any, width: int) -> list[Line]:
     facts = {
         "Cache hit rate": "nothing sent yet" if rate is None else f"{rate:.0%}",
         "Tokens so far": f"{tokens(fresh + read + written)} in, {tokens(output + reasoning)} out",
-        "Cost": session_cost(usage) + (f" of a {dollars(cap)} cap" if cap else ""),
+        "Cost": _cost(usage) + (f" of a {dollars(cap)} cap" if cap else ""),
     }
     return [*lines, BLANK, *(row([(f"  {name:{_LABEL}}", "muted"), (fact, "")], width) for name, fact in facts.items())]
 
@@ -54,7 +54,7 @@ def stats_lines(groups: dict[str, list[Json]], width: int, bars: bool) -> list[L
     if not any(groups.values()):
         return prose("No model was used in that time.", width, "muted")
     everything: list[Any] = [total for totals in groups.values() for total in totals]
-    cost = max(len(session_cost(total)) for total in everything)
+    cost = max(len(_cost(total)) for total in everything)
     names = {kind: [_name(kind, total) for total in totals] for kind, totals in groups.items()}
     column = min(max(len(name) for group in names.values() for name in group) + 2, width // 3)
     lines: list[Line] = []
@@ -77,6 +77,11 @@ def stats_lines(groups: dict[str, list[Json]], width: int, bars: bool) -> list[L
     return lines[1:]
 
 
+def _cost(total: Any) -> str:
+    """Under a heading that says so."""
+    return session_cost(total).removeprefix("cost ")
+
+
 def _name(kind: str, total: Json) -> str:
     return short_path(Path(total["name"])) if kind == "project" else str(total["name"])
 
@@ -88,4 +93,4 @@ def _size(total: Json) -> int:
 def _figures(total: Any, cost: int) -> list[Span]:
     fresh, output, reasoning, read, written = token_counts(total["tokens"])
     counts = tokens(fresh + read + written), f"{cache_hit_rate(total['tokens']) or 0:.0%}", tokens(output + reasoning)
-    return [(_COLUMNS.format(f"{total['steps']:,}", *counts, session_cost(total), cost=cost), "muted")]
+    return [(_COLUMNS.format(f"{total['steps']:,}", *counts, _cost(total), cost=cost), "muted")]

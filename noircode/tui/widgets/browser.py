@@ -13,7 +13,7 @@ from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.lines import BLANK, Line, Span, hints, prose, row
 from noircode.tui.widgets.dialogs import Dialog, Scroller
-from noircode.tui.widgets.menu import Menu
+from noircode.tui.widgets.menu import Menu, option_at
 
 T = TypeVar("T")
 Render = Callable[[int], list[Line]]
@@ -102,8 +102,8 @@ class Browser(Dialog[tuple[T, str]]):
             self._move_to(menu.index)
 
     def click(self, target: str) -> None:
-        if target.startswith("option "):
-            self._move_to(int(target.split()[1]))
+        if (number := option_at(target)) is not None:
+            self._move_to(number)
 
     def _move_to(self, index: int) -> None:
         self._menu.index, self._scrolled = index, False

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from noircode.tui.render.lines import BLANK, Line, Span, box, hints, indent, inset, prose, row
 from noircode.tui.widgets.editor import Editor, clean
-from noircode.tui.widgets.menu import Menu
+from noircode.tui.widgets.menu import Menu, option_at
 
 T = TypeVar("T")
 _PROMPT = [("› ", "accent")]
@@ -77,8 +77,8 @@ class Picker(Dialog[tuple[T, str]]):
         return self._menu.searching and key in ("enter", "up", "down", *self._actions)
 
     def click(self, target: str) -> None:
-        if target.startswith("option "):
-            self._menu.index = int(target.split()[1])
+        if (number := option_at(target)) is not None:
+            self._menu.index = number
             self.press("enter", "")
 
     def body(self, width: int, height: int) -> list[Line]:

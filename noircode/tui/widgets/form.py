@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from noircode.tui.render.lines import BLANK, Line, Span, hints, indent, prose, row, wrap
+from noircode.tui.render.lines import BLANK, Line, Span, hints, indent, prose, quoting, row, wrap
 from noircode.tui.widgets.dialogs import Dialog
 from noircode.tui.widgets.editor import Editor
+from noircode.tui.widgets.menu import option_at
 
 if TYPE_CHECKING:
     from noircode.protocol.sessions import FormField
@@ -52,7 +53,8 @@ class Entry:
         rows = []
         for number, option in enumerate(self.options):
             here = number == self.row
-            text = [(option["label"], "bright" if here else ""), (f"  {option.get('description', '')}", "faint")]
+            text = quoting(option["label"], "bright" if here else "")
+            text += quoting(f"  {option.get('description', '')}", "faint")
             lines = wrap(text, width, self._lead(here, number in self.ticked), fill="chosen" if here else "")
             rows.append([line._replace(target=f"option {number}") for line in lines])
         if editor := self.editor:
@@ -91,14 +93,14 @@ class FormDialog(Dialog[bool]):
             self._number += 1
 
     def click(self, target: str) -> None:
-        if target.startswith("option "):
-            self._entries[self._number].row = int(target.split()[1])
+        if (number := option_at(target)) is not None:
+            self._entries[self._number].row = number
             self.press("space", " ")
 
     def body(self, width: int, height: int) -> list[Line]:
         entry = self._entries[self._number]
         place = [(f"{self._number + 1}/{len(self._entries)}  ", "faint")] if len(self._entries) > 1 else []
-        head, rows = [BLANK, *wrap([(entry.field["title"], "bright")], width, place), BLANK], entry.rows(width)
+        head, rows = [BLANK, *wrap(quoting(entry.field["title"], "bright"), width, place), BLANK], entry.rows(width)
         top = max(len(head) + sum(map(len, rows[: entry.row + 1])) - height - self._lifted, 0)
         self._height = height
         shown = [*head, *(line for lines in rows for line in lines)][top : top + height]

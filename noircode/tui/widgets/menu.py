@@ -15,6 +15,11 @@ _MOVES = {"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1}
 _JUMPS = {"pageup": -10, "pagedown": 10}
 
 
+def option_at(target: str) -> int | None:
+    """The number of the option that a line belongs to."""
+    return int(target.split()[1]) if target.startswith("option ") else None
+
+
 class Menu(Generic[T]):
     def __init__(self, ui: Interface, source: Options[T]) -> None:
         self._ui, self._source = ui, source
