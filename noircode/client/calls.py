@@ -129,10 +129,3 @@ def _outcome(call: ToolBlock) -> str:
 def request_title(request: PermissionRequest) -> str:
     action = request["action"]
     return _REQUEST_TITLES.get(action, f"Allow {action}?")
-
-
-def spelled_out(text: str) -> str:
-    """With hidden characters written as escapes. Dropping them could hide part of what is being approved."""
-    if text.replace("\n", "").replace("\t", "").isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

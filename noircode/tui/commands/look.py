@@ -12,6 +12,7 @@ from noircode.tui.render.lines import BLANK, Line, cells, prose, wrap
 from noircode.tui.theme import THEMES, Theme
 from noircode.tui.widgets.completion import command_options
 
+_TAB = 7  # Meanings start at a multiple of this, so that sections line up.
 _DRAFT = (("@path", "Attach a file; @path#10-20 for some lines"), ("!command", "Run a shell command yourself"))
 _EDITING = (("up, down", "Earlier drafts"), ("ctrl+a e w u k y", "As in a shell; ctrl+_ undoes"))
 
@@ -59,7 +60,8 @@ def definitions(sections: dict[str, list[tuple[str, str]]], width: int) -> list[
     """Terms and their meanings in two columns, under headings."""
     lines: list[Line] = []
     for heading, rows in filter(lambda section: section[1], sections.items()):
-        column = min(max(cells(term) for term, _ in rows) + 2, width // 2)
+        stops = (max(cells(term) for term, _ in rows) + 1) // _TAB + 1
+        column = min(stops * _TAB, width // 2)
         lines += [BLANK, *(prose(heading, width, "bright bold") if heading else [])]
         for term, meaning in rows:
             lines += wrap([(meaning, "muted")], width, [(f"{term} ".ljust(column), "accent")])

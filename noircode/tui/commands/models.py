@@ -39,7 +39,8 @@ async def model(ui: Interface, name: str) -> None:
 
 @command("effort", "Choose how hard the model thinks")
 async def effort(ui: Interface, _: str) -> None:
-    await learn_about_model(ui, {})
+    if not ui.model_info:
+        await ui.list_models()
     current, efforts = ui.model, [variant["id"] for variant in ui.model_info.get("variants", [])]
     if not (current and efforts):
         raise ClientError("No levels of effort are known for this model. `/model PROVIDER/MODEL#EFFORT` sets any.")
