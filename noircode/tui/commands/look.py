@@ -60,7 +60,7 @@ def definitions(sections: dict[str, list[tuple[str, str]]], width: int) -> list[
     """Terms and their meanings in two columns, under headings."""
     lines: list[Line] = []
     for heading, rows in filter(lambda section: section[1], sections.items()):
-        stops = (max(cells(term) for term, _ in rows) + 1) // _TAB + 1
+        stops = max(cells(term) for term, _ in rows) // _TAB + 1
         column = min(stops * _TAB, width // 2)
         lines += [BLANK, *(prose(heading, width, "bright bold") if heading else [])]
         for term, meaning in rows:
