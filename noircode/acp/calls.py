@@ -10,7 +10,7 @@ from noircode.acp.editor import plain, text_block
 from noircode.client.calls import call_output, changed_files, summarise_call
 from noircode.protocol.messages import Json, ShellMessage, ToolBlock
 from noircode.protocol.sessions import PermissionRequest
-from noircode.protocol.text import clip, fenced, printable
+from noircode.protocol.text import clip, fenced, printable, spelled_out
 
 OUTPUT_BYTES = 20_000
 _KINDS = {

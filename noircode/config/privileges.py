@@ -38,6 +38,8 @@ def split(document: Document, user: Json, project: Path, watched: Watched) -> tu
 
     def wait(key: str, value: Any, code: Iterable[Path] = ()) -> None:
         detail = json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+        if key == "permissions":
+            detail = "\n".join(f"{rule['effect']} {rule['action']}: {rule.get('resource', '*')!r}" for rule in value)
         privileges.append(_privilege(document.path, key, detail, code, watched))
 
     for key, value in document.values.items():
