@@ -1,5 +1,6 @@
 """The `noircode` command. Each subcommand imports what it needs when it runs."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -13,6 +14,7 @@ def fail(message: str, code: int = 1) -> NoReturn:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     from noircode.cli.commands import dispatch
     from noircode.client.errors import ClientError
 

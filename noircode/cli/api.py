@@ -4,7 +4,6 @@ import json
 import os
 import re
 import sys
-from http.client import HTTPException
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -13,7 +12,8 @@ from typer import Argument, Exit, Option
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
-from noircode.client.api import Client, send
+from noircode.client.api import Client
+from noircode.client.http import send
 
 app = new_app()
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -34,7 +34,7 @@ def api(
         fields = json.loads(body or b"{}")
     except ValueError as error:
         fail(f"The body is not valid JSON: {error}", 2)
-    headers = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in header or [])}
+    headers = {name.strip().title(): value.strip() for name, _, value in (line.partition(":") for line in header or [])}
     target = quote("/" + path.lstrip("/"), safe="/?&=%+[]:,", errors="replace")
     client = Client(Path.cwd())
     if about := re.match(r"/api/session/(ses_[\w-]+)(/(prompt|compact|shell|command)$)?", target):
@@ -42,12 +42,14 @@ def api(
         if about[2] and isinstance(fields, dict):
             body = json.dumps({"environment": dict(os.environ), **fields}).encode()
     try:
-        with send(client.service(), method.upper(), target, body, headers) as (_, response):
+        with send(client.service(), method.upper(), target, body, headers) as response:
             out, chunk = sys.stdout.buffer if response.status < 400 else sys.stderr.buffer, b"\n"
-            while more := response.read1(2**20):
-                out.write(chunk := more)
+            for chunk in response.chunks():
+                out.write(chunk)
                 out.flush()
             out.write(b"" if chunk.endswith(b"\n") else b"\n")
-    except (HTTPException, ConnectionResetError, ValueError) as error:
+    except BrokenPipeError:
+        raise
+    except (ConnectionError, ValueError) as error:
         fail(f"The request failed: {error}")
     raise Exit(response.status >= 400)

@@ -7,7 +7,6 @@ import sys
 import time
 from typing import TYPE_CHECKING, TextIO
 
-from noircode.client.calls import call_subject
 from noircode.protocol.events import TURN_ENDINGS
 from noircode.protocol.text import printable
 
@@ -118,6 +117,8 @@ class TextReport(Report):
             case "session.text.ended" if root:
                 self._stream(data["ordinal"], data["text"], whole=True)
             case "session.tool.called":
+                from noircode.client.calls import call_subject
+
                 if root and not self._live and self._step_text.strip() and not self._aside_shown:
                     self._note(self._step_text.strip())
                     self._aside_shown = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import signal
 import sys
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from noircode.cli import options
 from noircode.cli.commands import new_app
@@ -81,7 +82,9 @@ def run(
     except ClientError as error:
         report.outcome, report.error = "failed", {"type": "config" if error.usage else "server", "message": str(error)}
     report.finish()
-    raise Exit(report.exit_code)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(report.exit_code)  # Taking the interpreter apart would add a tenth to a short run.
 
 
 def _rule(text: str) -> Rule:

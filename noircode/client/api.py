@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection, HTTPException, HTTPResponse
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from noircode import __version__
 from noircode.client.errors import ApiError, Unreachable
+from noircode.client.http import Response, send
 from noircode.client.service import ensure_service, release_number, wait_until_gone
 from noircode.config.service import Service
 from noircode.protocol.ids import new_id
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from noircode.protocol.messages import Json
     from noircode.protocol.sessions import InboxItem
 
-TIMEOUT_SECONDS = 300
 TRIES = 4
 _REPEATABLE_POSTS = ("/reply", "/interrupt", "/agent", "/model")
 
@@ -68,7 +67,7 @@ class Client:
                 if error.status == 409 and path.endswith("/reply") and tries_left < TRIES:
                     return None  # The first try was stored after all.
                 raise
-            except (OSError, HTTPException) as error:
+            except OSError as error:
                 tries_left -= 1
                 if not tries_left or not (repeatable or isinstance(error, ConnectionRefusedError)):
                     raise Unreachable(f"Lost the server ({error}). See `noircode service logs`.") from None
@@ -111,7 +110,7 @@ class Client:
 
     def _exchange(self, service: Service, method: str, target: str, body: object) -> Any:
         data = None if body is None else json.dumps(body).encode()
-        with send(service, method, target, data) as (_, response):
+        with send(service, method, target, data) as response:
             reply = checked(response).read()
         return json.loads(reply) if reply else None
 
@@ -129,22 +128,13 @@ def with_query(path: str, query: Mapping[str, Any] | None) -> str:
     return f"{path}?{urlencode(given, errors='replace')}" if given else path
 
 
-@contextmanager
-def send(
-    service: Service, method: str, target: str, data: bytes | None = None, headers: Mapping[str, str] | None = None
-) -> Iterator[tuple[HTTPConnection, HTTPResponse]]:
-    with closing(HTTPConnection(service.url.removeprefix("http://"), timeout=TIMEOUT_SECONDS)) as connection:
-        ours = {"Authorization": f"Bearer {service.password}", "Content-Type": "application/json"}
-        connection.request(method, target, data, {**ours, **(headers or {})})
-        with connection.getresponse() as response:
-            yield connection, response
-
-
-def checked(response: HTTPResponse) -> HTTPResponse:
+def checked(response: Response) -> Response:
     if response.status < 300:
         return response
     try:
         error = json.loads(response.read())
     except ValueError:
         error = {}
-    raise ApiError(response.status, error.get("_tag", "Error"), error.get("message", response.reason))
+    raise ApiError(
+        response.status, error.get("_tag", "Error"), error.get("message", f"The server answered {response.status}.")
+    )

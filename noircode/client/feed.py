@@ -7,11 +7,11 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from http.client import HTTPException
 from typing import TYPE_CHECKING
 
-from noircode.client.api import Client, checked, send, with_query
+from noircode.client.api import Client, checked, with_query
 from noircode.client.errors import Unreachable
+from noircode.client.http import send
 from noircode.protocol.sse import SseDecoder
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Feed:
     def __iter__(self) -> Iterator[list[Event]]:
         failures = 0
         while not self._closed:
-            with suppress(OSError, HTTPException):
+            with suppress(OSError):
                 for batch in self._connection():
                     failures = 0
                     yield batch
@@ -65,10 +65,11 @@ class Feed:
         if self._session_id and self._after:
             self._client.share_environment(self._session_id, self._owner)
         headers = {"Last-Event-ID": self._after} if self._after else {}
-        with send(self._client.service(), "GET", self._target, None, headers) as (connection, response):
-            self._socket, decoder = connection.sock, SseDecoder()
-            checked(response)
-            while not self._closed and (chunk := response.read1(2**20)):
+        with send(self._client.service(), "GET", self._target, None, headers) as response:
+            self._socket, decoder = response.connection, SseDecoder()
+            for chunk in checked(response).chunks():
+                if self._closed:
+                    return
                 frames = decoder.feed(chunk)
                 events: list[Event] = [json.loads(frame.data) for frame in frames]
                 for frame, event in zip(frames, events, strict=True):

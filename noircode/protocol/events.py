@@ -1,8 +1,6 @@
 """Every event, with the fields of its `data` beside `sessionID`."""
 
-from typing import Any, Literal, NotRequired, get_args
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, get_args
 
 from noircode.protocol.ids import new_id, now_ms
 

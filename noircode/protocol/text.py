@@ -4,12 +4,11 @@ import re
 
 _ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
-_UNPRINTABLE = re.compile(f"{_ESCAPE_SEQUENCE}|{_CONTROL}")
 
 
 def printable(text: str) -> str:
     """Without anything that a terminal would obey. Tabs and newlines stay."""
-    return _UNPRINTABLE.sub("", text)
+    return text if text.replace("\n", "").isprintable() else re.sub(f"{_ESCAPE_SEQUENCE}|{_CONTROL}", "", text)
 
 
 def clip(text: str, limit: int) -> str:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from noircode.client.api import send
 from noircode.client.errors import ApiError
+from noircode.client.http import send
 from noircode.testing import Call
 
 
 def status(noir, method, path, body=None, **headers):
-    with send(noir.home.record(), method, path, body, headers) as (_, response):
+    with send(noir.home.record(), method, path, body, headers) as response:
         return response.status
 
 
