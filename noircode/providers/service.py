@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +107,7 @@ class Service:
             raise ModelError("auth", f"The key for {self.name} has a character that no key has. Copy it again.")
         request = httpx.Request(
             "GET" if body is None else "POST",
-            self._url(path),
+            _url(self._base, path),
             headers={**headers, **self._headers},
             content=None if body is None else encode(body),
             extensions={"timeout": {"connect": CONNECT_SECONDS}},
@@ -125,14 +125,6 @@ class Service:
                 yield response
         except (httpx.HTTPError, ssl.SSLError) as error:
             raise self._unreachable(error) from None
-
-    def _url(self, path: str) -> httpx.URL:
-        """`path` is under the base URL, or beside its last segment when it starts with `../`."""
-        base, _, base_query = self._base.raw_path.decode().partition("?")
-        path, _, query = path.partition("?")
-        query = "&".join(filter(None, (base_query, query)))
-        target = f"{base.rstrip('/')}/{path}{'?' if query else ''}{query}"
-        return self._base.copy_with(raw_path=target.encode())
 
     async def _connect(self) -> httpx.AsyncBaseTransport:
         if self._transport is None:
@@ -185,3 +177,13 @@ async def _read(response: httpx.Response, limit: int) -> bytes:
             if len(data) > limit:
                 break
     return bytes(data)
+
+
+@lru_cache(maxsize=64)
+def _url(root: httpx.URL, path: str) -> httpx.URL:
+    """`path` is under the base URL, or beside its last segment when it starts with `../`."""
+    base, _, base_query = root.raw_path.decode().partition("?")
+    path, _, query = path.partition("?")
+    query = "&".join(filter(None, (base_query, query)))
+    target = f"{base.rstrip('/')}/{path}{'?' if query else ''}{query}"
+    return root.copy_with(raw_path=target.encode())

@@ -72,6 +72,15 @@ class Journal:
         """Store all that is waiting, with `operation` in place of a plain fenced commit."""
         await shielded(self._flush(operation))
 
+    def commit_meanwhile(self) -> None:
+        """Begin a commit that nobody waits for. Later ones still come after it."""
+
+        async def flush() -> None:
+            with suppress(LeaseLost, StoreError):  # The next commit raises it again.
+                await self._flush(None)
+
+        self._background = asyncio.create_task(flush())
+
     async def commit_if(self, event: Event, operation: Operation) -> bool:
         """Store an event that counts only if `operation` succeeds."""
         return await shielded(self._commit_if(event, operation))
@@ -79,7 +88,7 @@ class Journal:
     async def catch_up(self) -> None:
         """Learn what others have changed in the session, as a commit does, without writing."""
         async with self._lock:
-            if stored := await self._store.load_conversation(self._job.conversation):
+            if self.log.live and (stored := await self._store.load_conversation(self._job.conversation)):
                 self._refresh(cast(Session, stored))
 
     def close(self) -> None:
@@ -95,14 +104,7 @@ class Journal:
 
     def _flush_soon(self, urgent: bool = False) -> None:
         if (urgent or self.log.live) and self._timer is None and self._fault is None:
-            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush_now)
-
-    def _flush_now(self) -> None:
-        async def flush() -> None:
-            with suppress(LeaseLost, StoreError):  # The next commit raises it again.
-                await self._flush(None)
-
-        self._background = asyncio.create_task(flush())
+            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.commit_meanwhile)
 
     async def _flush(self, operation: Operation | None) -> None:
         async with self._lock:

@@ -25,7 +25,7 @@ async def run_loop(turn: Turn, assistant: Assistant) -> str:
             await settle_calls(turn, assistant, step)
             end_step(turn, step)
             _continue_if_cut_off(turn, step)
-        await turn.commit()
+        await turn.journal.catch_up()
         await turn.take_steering(assistant.heed)
         if answer := _answer(turn):
             if answer["finish"] == "content-filter":
@@ -33,6 +33,7 @@ async def run_loop(turn: Turn, assistant: Assistant) -> str:
             if not _nudge_if_silent(turn):
                 return last_words(turn.messages)
         _check_limits(turn)
+        turn.journal.commit_meanwhile()  # The results are stored while the model is being asked.
         await take_step(turn, assistant)
 
 

@@ -13,6 +13,7 @@ from noircode.protocol.events import Event
 logger = logging.getLogger(__name__)
 MAX_BACKLOG = 10_000  # of one plugin; past this its oldest events are dropped
 MAX_EARLY = 256
+MAX_SESSIONS = 1_000  # One that is forgotten is located again at its next turn.
 CLOSE_SECONDS = 2
 
 
@@ -26,7 +27,7 @@ class PluginEvents:
     def observe(self, event: Event) -> None:
         session_id = event["data"]["sessionID"]
         if event["type"] == "session.created" and (directory := event["data"].get("location", {}).get("directory")):
-            self._locations[session_id] = Path(directory)
+            self._remember(session_id, Path(directory))
         if (location := self._locations.get(session_id)) is None:
             self._early.append(event)
             return
@@ -40,10 +41,15 @@ class PluginEvents:
 
     def locate(self, session_id: str, location: Path) -> None:
         """For a session that is older than this server."""
-        if session_id not in self._locations:
-            self._locations[session_id] = location
-            for _ in range(len(self._early)):
-                self.observe(self._early.popleft())
+        known = self._locations.pop(session_id, None)
+        self._remember(session_id, location)
+        for _ in range(0 if known else len(self._early)):
+            self.observe(self._early.popleft())
+
+    def _remember(self, session_id: str, location: Path) -> None:
+        self._locations[session_id] = location
+        if len(self._locations) > MAX_SESSIONS:
+            del self._locations[next(iter(self._locations))]
 
     async def close(self) -> None:
         if tasks := [task for _, task in self._backlogs.values()]:
