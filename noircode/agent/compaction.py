@@ -94,7 +94,8 @@ class Compactor:
 
     def _unseen_start(self) -> int:
         """Where the prompts and results begin that the model has yet to see. They always stay."""
-        for index, message in reversed(list(enumerate(self._context))):
+        for index in reversed(range(len(self._context))):
+            message = self._context[index]
             if message["type"] in ("idle", "compaction"):
                 return index + 1
             if message["type"] == "assistant" and "error" not in message:
