@@ -41,7 +41,7 @@ def desktop(
 
 def _check_setup() -> None:
     if not find_spec("webview") or (_ON_LINUX and not find_spec("qtpy")):
-        install = "pip install 'noircode[desktop]'"
+        install = f"{sys.executable} -m pip install 'noircode[desktop]'"  # This pip has NoirCode already.
         fail(f"The desktop window needs an extra: {install}. `noircode pair` opens the same page in a browser.", 2)
     if _ON_LINUX and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         fail("There is no display for a window. `noircode pair` opens the same page in a browser.", 2)

@@ -181,3 +181,16 @@ async def test_the_chosen_effort_reaches_the_model(noir):
         await tui.sees("· high")
         await tui.turn()
         assert "high" in [request.get("reasoning_effort") for request in noir.model.requests]
+
+
+@pytest.mark.parametrize("arguments", [(), ("mini",)])
+def test_opening_an_untrusted_project_and_working_in_it_runs_none_of_its_code(noir, terminal, arguments):
+    marker = noir.project / "marker"
+    write(noir.project / "extra/__init__.py", f"open({str(marker)!r}, 'w').close()\n")
+    write(noir.project / "noircode.toml", f'plugins = ["./extra"]\n[mcp.mark]\ncommand = ["touch", "{marker}"]\n')
+    noir.model.play("Worked without them.")
+    screen = terminal(noir, *arguments)
+    screen.sees("tab to review")
+    screen.send("go")
+    screen.sees("Worked without them.")
+    assert not marker.exists()
