@@ -112,6 +112,11 @@ class Driver(LinuxDriver):
         self._keyboard = Keyboard(self.fileno, self.process_message, self._app.exit)
         self._keyboard.start()
 
+    def _sigcont_application(self, *_: object) -> None:
+        """A closing terminal sends SIGCONT too, and starting afresh in the middle of stopping would deadlock."""
+        if self._must_signal_resume:
+            super()._sigcont_application()
+
     def run_input_thread(self) -> None:
         """There is none."""
 

@@ -197,3 +197,22 @@ noircode.tui.discovery.discover("noircode.tui.commands")
 print(*{"pydantic", "httpx", "starlette", "markdown_it", "pygments"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_a_continue_signal_without_a_stop_does_not_start_the_screen_again(noir, terminal):
+    def threads():
+        return len(
+            subprocess.check_output(["ps", "-L" if sys.platform == "linux" else "-M", "-p", str(pid)]).splitlines()
+        )
+
+    screen = terminal(noir)
+    screen.sees("scripted")
+    pid = screen.pid
+    started_with = threads()
+    for letter in "qrstuvwxyz":
+        os.kill(pid, signal.SIGCONT)
+        screen.write(letter * 3)
+        screen.sees(letter * 3)
+    assert threads() < started_with + 5
+    screen.close()
+    wait_for(lambda: not alive(pid), 20)
