@@ -10,7 +10,7 @@ from pathlib import Path
 from noircode.agent import prompts
 from noircode.agent.agents import AgentDefinition
 from noircode.config.cached import Cached, Watched
-from noircode.config.paths import config_folder
+from noircode.config.paths import config_folder, folders_between
 from noircode.config.section import ConfigError
 from noircode.protocol.transcript import calls_of
 from noircode.runtime.turn import Turn
@@ -45,7 +45,7 @@ def _place(scope: Scope) -> str:
 
 
 def _project_files(turn: Turn, scope: Scope) -> Iterator[Path]:
-    for folder in dict.fromkeys((*_down_to(scope.location, scope.project), *_reached(turn, scope))):
+    for folder in dict.fromkeys((*folders_between(scope.project, scope.location), *_reached(turn, scope))):
         # A stranger's AGENTS.md may be a link to a secret.
         if (path := _file_in(folder)) and (not path.is_symlink() or _stays_inside(path, scope)):
             yield path
@@ -56,15 +56,11 @@ def _stays_inside(path: Path, scope: Scope) -> bool:
     return inside and scope.guard.read_effect(path) == "allow"
 
 
-def _down_to(folder: Path, root: Path) -> list[Path]:
-    depth = len(folder.parts) - len(root.parts)
-    return [folder, *folder.parents][depth::-1] if folder.is_relative_to(root) else []
-
-
 def _reached(turn: Turn, scope: Scope) -> list[Path]:
     """The subfolders with instructions that work has reached. The session remembers them."""
     known = turn.session["metadata"].get("folders", [])
-    above = (folder for path in _touched(turn, scope) for folder in _down_to(path, scope.project)[1:])
+    inside = (path for path in _touched(turn, scope) if path.is_relative_to(scope.project))
+    above = (folder for path in inside for folder in folders_between(scope.project, path)[1:])
     if new := [str(folder) for folder in dict.fromkeys(above) if str(folder) not in known and _file_in(folder)]:
         known = known + new
         turn.emit("session.metadata.updated", metadata={"folders": known})

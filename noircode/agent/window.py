@@ -58,17 +58,14 @@ class Window:
 
     def used(self, context: Sequence[Message]) -> int:
         """The provider's count for the last step, and an estimate of what came after it."""
-        since = 0
+        since, model_id = 0, self.model.ref["id"]
         for message in reversed(context):
             since += message_tokens(message)
-            if message["type"] == "assistant" and "tokens" in message and self._is_ours(message["model"]["id"]):
+            if message["type"] == "assistant" and "tokens" in message and message["model"]["id"] == model_id:
                 fresh, _, _, read, written = token_counts(message["tokens"])
                 if measured := fresh + read + written:
                     return measured + since
         return since + tool_tokens(self.tools)
-
-    def _is_ours(self, model_id: str) -> bool:
-        return model_id == self.model.ref["id"]
 
     def bytes_for_results(self, context: Sequence[Message], calls: int) -> int:
         """What each result of a step may take, so that together they fill half the room at most."""
