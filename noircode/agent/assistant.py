@@ -131,6 +131,7 @@ class CodingAssistant(Assistant[Scope]):
             turn.set_limits(replace(turn.limits, tool_result_bytes=most))
 
     async def invoke(self, tool: Tool[Any, Scope], input: Any, context: Context) -> ToolResult:
+        self._turn.journal.commit_meanwhile()  # The disk works while undo gets ready.
         async with self._recorded(tool, context):
             return await super().invoke(tool, input, context)
 

@@ -33,7 +33,8 @@ class Assistant(ABC, Generic[Deps]):
         """Before each batch of a step's `count` calls is checked."""
 
     async def invoke(self, tool: Tool[Any, Deps], input: Any, context: ToolContext[Deps]) -> ToolResult:
-        """Run a call that has passed its checks."""
+        """Run a call that has passed its checks, once the reply and the note that an effect has begun are stored."""
+        await context.turn.commit()
         return tool.present(await tool.run(input, context))
 
     def redact(self, value: Any, context: ToolContext[Deps]) -> Any:

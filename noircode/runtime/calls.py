@@ -89,8 +89,6 @@ async def _attempt(assistant: Assistant, tool: Tool, arguments: Json, context: T
             _require_approval(tool, arguments, context)
         if tool.retry == "never":
             turn.record_step(ToolStep(key, done=False))
-        # The reply, and the note that an effect has begun, are stored before anything runs.
-        await turn.commit()
         return await assistant.invoke(tool, input, context)
     except (ToolError, TurnFailed, StoreError):
         raise

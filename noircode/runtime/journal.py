@@ -87,7 +87,10 @@ class Journal:
 
     async def catch_up(self) -> None:
         """Learn what others have changed in the session, as a commit does, without writing."""
+        known = self.transcript.session
         async with self._lock:
+            if self.transcript.session is not known:  # The commit that was under way has just told us.
+                return
             if self.log.live and (stored := await self._store.load_conversation(self._job.conversation)):
                 self._refresh(cast(Session, stored))
 
@@ -117,8 +120,9 @@ class Journal:
                 self.log.announce(events)
                 return
             changes.progress = self._progress()
+            revised: list[Session] = []
             if self.log.live:
-                summarize(changes, stored, self._refresh)
+                summarize(changes, stored, revised.append)
             try:
                 if not await self.log.write(changes, events, operation or self._fenced):
                     raise LeaseLost
@@ -127,6 +131,8 @@ class Journal:
                 if isinstance(fault, StoreError):
                     self._report(fault)
                 raise
+            if revised:
+                self._refresh(json.loads(encode(revised[-1])))  # It shares parts with events that are out.
 
     def _report(self, fault: StoreError) -> None:
         """It cannot be stored, yet whoever is watching must know why the turn has stopped."""
@@ -148,7 +154,7 @@ class Journal:
 
     def _refresh(self, stored: Session) -> None:
         """Learn what others changed meanwhile, such as the model or the title."""
-        self.transcript.session = json.loads(encode(stored))
+        self.transcript.session = stored
         for event in self._events:
             update_session(self.transcript.session, event)
 

@@ -7,7 +7,7 @@ from noircode.protocol.messages import Message
 from noircode.protocol.sessions import Session
 from noircode.store import records
 from noircode.store.contract import Changes, Job
-from noircode.store.driver import Driver, Row
+from noircode.store.driver import Driver, Row, Sql
 from noircode.store.jobs import COLUMNS, UNFINISHED, read_job
 
 PAGE = 500
@@ -83,7 +83,8 @@ class Catalog:
 
     async def take_over(self, job: Job, queue: str, interrupt: str | None) -> None:
         """Move a dead server's job to `queue`. A lease that it held ends at once."""
-        async with self._driver.transaction() as sql:
+
+        async def move(sql: Sql) -> None:
             await sql.rows(
                 f"""UPDATE inbound_jobs SET queue = :queue, interrupted = COALESCE(interrupted, :interrupt),
                     due_at = CASE WHEN status = 'running' THEN clock_ms() ELSE due_at END
@@ -94,10 +95,13 @@ class Catalog:
             )
             await sql.announce("inbound")
 
+        await self._driver.transact(move)
+
     async def delete(self, changes: Changes) -> bool:
         """Remove every record of a conversation, leaving only the events in `changes`."""
         jobs = "SELECT id FROM inbound_jobs WHERE conversation = :id"
-        async with self._driver.transaction() as sql:
+
+        async def remove(sql: Sql) -> None:
             locked = await records.lock(sql, changes)
             for table in ("tool_steps", "approvals"):
                 await sql.rows(f"DELETE FROM {table} WHERE job_id IN ({jobs})", id=changes.conversation)
@@ -105,4 +109,6 @@ class Catalog:
                 await sql.rows(f"DELETE FROM {table} WHERE conversation = :id", id=changes.conversation)
             await records.write(sql, changes, locked, None)
             await sql.rows("DELETE FROM conversations WHERE id = :id", id=changes.conversation)
+
+        await self._driver.transact(remove)
         return True

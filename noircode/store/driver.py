@@ -1,12 +1,12 @@
 """What differs between databases. Queries use `:name` parameters and the function `clock_ms()`."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
-from typing import Any, Protocol
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
 
 from noircode.store.contract import Direction
 
+T = TypeVar("T")
 Row = Sequence[Any]
 
 # ASCII only, so that NUL and lone surrogates are stored as escapes.
@@ -22,6 +22,9 @@ class Sql(Protocol):
         """Wake the watchers once this transaction commits."""
 
 
+Work = Callable[[Sql], Coroutine[Any, Any, T]]
+
+
 class Driver(Protocol):
     """Connects and migrates on first use. Database faults surface as `StoreError`."""
 
@@ -29,7 +32,8 @@ class Driver(Protocol):
     lock_rows: str
     skip_locked: str
 
-    def transaction(self) -> AbstractAsyncContextManager[Sql]: ...
+    async def transact(self, work: Work[T]) -> T:
+        """Commit unless `work` raises. It may run on another thread, and must await nothing but its `Sql`."""
 
     async def read(self, query: str, /, **parameters: Any) -> Sequence[Row]: ...
 

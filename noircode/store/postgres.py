@@ -9,7 +9,7 @@ from typing import Any
 
 from noircode.store.connections import FAULTS, Connections, describe, drop
 from noircode.store.contract import Direction, StoreError
-from noircode.store.driver import Row, Sql
+from noircode.store.driver import Row, Sql, T, Work
 from noircode.store.migrate import check_schema_name, migrate, missing_versions
 from noircode.store.wakeups import Wakeups
 
@@ -71,16 +71,15 @@ class PostgresDriver:
         self._ready = self._closed = False
         self._wakeups = Wakeups(schema, self._connected)
 
-    @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Sql]:
+    async def transact(self, work: Work[T]) -> T:
         async with self._connected() as connection, self._atomic(connection) as sql:
-            yield sql
+            result = await work(sql)
         self._wakeups.announce(sql.announced)
+        return result
 
     async def read(self, query: str, /, **parameters: Any) -> Sequence[Row]:
         if self._borrowed:
-            async with self.transaction() as sql:
-                return await sql.rows(query, **parameters)
+            return await self.transact(lambda sql: sql.rows(query, **parameters))
         async with self._connected() as connection:
             return await _Statements(connection).rows(query, **parameters)
 

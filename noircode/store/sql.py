@@ -24,14 +24,17 @@ class SqlStore:
 
     async def _write(self, changes: Changes, owner: Job | None, operation: Operation | None = None) -> bool:
         """Write the changes together with an operation, unless that or the lease fails."""
+
+        async def write(sql: Sql) -> None:
+            locked = await records.lock(sql, changes)
+            if owner and not await INBOUND.hold(sql, owner, changes.progress):
+                raise _Refused
+            await records.write(sql, changes, locked, owner.id if owner else None)
+            if operation and not await operation(sql, locked):
+                raise _Refused
+
         try:
-            async with self.driver.transaction() as sql:
-                locked = await records.lock(sql, changes)
-                if owner and not await INBOUND.hold(sql, owner, changes.progress):
-                    raise _Refused
-                await records.write(sql, changes, locked, owner.id if owner else None)
-                if operation and not await operation(sql, locked):
-                    raise _Refused
+            await self.driver.transact(write)
         except _Refused:
             return False
         return True
@@ -70,9 +73,11 @@ class SqlStore:
         return await self._write(changes, job, lambda sql, _: INBOUND.park(sql, job, wait_ms))
 
     async def wake_inbound(self, conversation: str, interrupt: str | None = None) -> Job | None:
-        async with self.driver.transaction() as sql:
+        async def wake(sql: Sql) -> Job | None:
             await sql.rows("UPDATE conversations SET last_seq = last_seq WHERE id = :id", id=conversation)
             return await INBOUND.wake(sql, conversation, interrupt)
+
+        return await self.driver.transact(wake)
 
     async def withdraw_inbound(self, job_id: str, changes: Changes, owner: Job | None = None) -> bool:
         return await self._write(changes, owner, lambda sql, _: INBOUND.withdraw(sql, job_id, changes.conversation))

@@ -3,16 +3,16 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import aiosqlite
 
 from noircode.protocol.ids import now_ms
 from noircode.store.contract import Direction, StoreError
-from noircode.store.driver import Row, Sql
+from noircode.store.driver import Row, T, Work
 from noircode.store.migrate import migrate
 
 BUSY_SECONDS = 30
@@ -30,42 +30,53 @@ def journal_mode(path: Path, mounts: Path = Path("/proc/self/mounts")) -> str:
     return "TRUNCATE" if kind.startswith(NETWORK_FILESYSTEMS) else "WAL"
 
 
-class _Transaction:
-    def __init__(self, connection: aiosqlite.Connection) -> None:
-        self._connection = connection
+class _Statements:
+    """For the connection's own thread, where nothing has to be waited for."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
         self.announced: set[Direction] = set()
 
     async def rows(self, query: str, /, **parameters: Any) -> Sequence[Row]:
-        return list(await self._connection.execute_fetchall(query, parameters))
+        return self._database.execute(query, parameters).fetchall()
 
     async def each(self, query: str, parameters: Sequence[Mapping[str, Any]]) -> None:
         if parameters:
-            await self._connection.executemany(query, parameters)
+            self._database.executemany(query, parameters)
 
     async def announce(self, direction: Direction) -> None:
         self.announced.add(direction)
 
 
-@asynccontextmanager
-async def _writing(connection: aiosqlite.Connection) -> AsyncIterator[_Transaction]:
-    try:
-        await connection.execute_fetchall("BEGIN IMMEDIATE")
-        yield _Transaction(connection)
-        await connection.commit()
-    except BaseException:
-        await connection.rollback()
-        raise
+def _transact(database: sqlite3.Connection, work: Work[T]) -> tuple[T, set[Direction]]:
+    sql = _Statements(database)
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        try:
+            work(sql).send(None)
+        except StopIteration as end:
+            return end.value, sql.announced
+        raise RuntimeError("A transaction awaited something other than its statements.")
 
 
-async def _connect(path: Path) -> aiosqlite.Connection:
+class _Connection(aiosqlite.Connection):
     """aiosqlite has no public way to its thread."""
-    connection = aiosqlite.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
-    connection._thread.daemon = True  # or a script that leaves its store open would never exit
-    try:
-        return await connection
-    except sqlite3.Error:
-        await asyncio.to_thread(connection._thread.join)  # It prints a traceback if it outlives the loop.
-        raise
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(lambda: sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS), iter_chunk_size=64)
+        self._thread.daemon = True  # or a script that leaves its store open would never exit
+
+    async def open(self) -> None:
+        try:
+            await self
+        except sqlite3.Error:
+            await asyncio.to_thread(self._thread.join)  # It prints a traceback if it outlives the loop.
+            raise
+
+    async def transact(self, work: Work[T]) -> tuple[T, set[Direction]]:
+        """In one trip to the thread: a trip for each statement takes longer than the commit."""
+        run: Callable[..., Awaitable[tuple[T, set[Direction]]]] = self._execute
+        return await run(_transact, self._conn, work)
 
 
 class SqliteDriver:
@@ -75,27 +86,34 @@ class SqliteDriver:
         if "://" in str(path):  # It would become a folder, with any password in its name.
             raise ValueError("sqlite_store takes a file's path, not a URL. For PostgreSQL, use postgres_store.")
         self._path = Path(os.path.expanduser(path))
-        self._connection: aiosqlite.Connection | None = None
+        self._connection: _Connection | None = None
         self._lock = asyncio.Lock()
         self._closed = False
         self._watchers: list[Callable[[Direction], None]] = []
 
-    @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Sql]:
-        async with self._connected() as connection, _writing(connection) as sql:
-            yield sql
-        for direction in sql.announced:
-            for wake in self._watchers:
-                wake(direction)
+    async def transact(self, work: Work[T]) -> T:
+        try:
+            async with self._connected() as connection:
+                result, announced = await connection.transact(work)
+        except asyncio.CancelledError:
+            self._wake(get_args(Direction))  # The commit goes on without us, ahead of any claim.
+            raise
+        self._wake(announced)
+        return result
 
     async def read(self, query: str, /, **parameters: Any) -> Sequence[Row]:
         async with self._connected() as connection:
-            return await _Transaction(connection).rows(query, **parameters)
+            return list(await connection.execute_fetchall(query, parameters))
 
     write = read
 
     def watch(self, wake: Callable[[Direction], None]) -> None:
         self._watchers.append(wake)
+
+    def _wake(self, directions: Iterable[Direction]) -> None:
+        for direction in directions:
+            for wake in self._watchers:
+                wake(direction)
 
     async def close(self) -> None:
         async with self._lock:
@@ -104,7 +122,7 @@ class SqliteDriver:
                 await connection.close()
 
     @asynccontextmanager
-    async def _connected(self) -> AsyncIterator[aiosqlite.Connection]:
+    async def _connected(self) -> AsyncIterator[_Connection]:
         async with self._lock:
             if self._closed:
                 raise StoreError("The store is closed.")
@@ -114,7 +132,7 @@ class SqliteDriver:
             except sqlite3.Error as error:
                 raise StoreError(self._explain(error)) from error
 
-    async def _open(self) -> aiosqlite.Connection:
+    async def _open(self) -> _Connection:
         in_memory = str(self._path) == ":memory:"
         if not in_memory and not self._path.exists():
             try:
@@ -122,19 +140,19 @@ class SqliteDriver:
                 self._path.touch(mode=0o600)
             except OSError as error:
                 raise StoreError(f"Cannot create the database {self._path}: {error.strerror}.") from error
-        connection = await _connect(self._path)
+        connection = _Connection(self._path)
+        await connection.open()
         try:
             await connection.create_function("clock_ms", 0, now_ms)
             await self._choose_journal(connection)
             await connection.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000")
-            async with _writing(connection) as sql:
-                await migrate(sql)
+            await connection.transact(migrate)
         except BaseException:
             await connection.close()
             raise
         return connection
 
-    async def _choose_journal(self, connection: aiosqlite.Connection) -> None:
+    async def _choose_journal(self, connection: _Connection) -> None:
         """SQLite does not wait here by itself when several processes open a new file."""
         pragma = f"PRAGMA journal_mode = {journal_mode(self._path.resolve())}"
         for tries_left in reversed(range(BUSY_SECONDS * 50)):

@@ -9,27 +9,31 @@ import os
 import signal
 import sys
 
-import aiosqlite
-
 from noircode.server.app import all_endpoints
 from noircode.server.logs import log_to_stderr
 from noircode.server.main import serve
+from noircode.store import sqlite
 
 
 def die_at(boundary):
     """Each commit has two boundaries: just before it, and just after."""
-    commit, boundaries = aiosqlite.Connection.commit, itertools.count()
+    transact, boundaries = sqlite._transact, itertools.count()
 
     def cross():
         if next(boundaries) == boundary:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    async def fatal_commit(connection):
-        cross()
-        await commit(connection)
-        cross()
+    def fatal_transact(database, work):
+        async def then_cross(sql):
+            result = await work(sql)
+            cross()
+            return result
 
-    aiosqlite.Connection.commit = fatal_commit
+        committed = transact(database, then_cross)
+        cross()
+        return committed
+
+    sqlite._transact = fatal_transact
 
 
 def live(order):

@@ -1,7 +1,5 @@
 """The behavioural suite passes on both databases, and fails on stores that are broken."""
 
-from contextlib import asynccontextmanager
-
 import asyncpg
 import pytest
 
@@ -60,10 +58,8 @@ class Mistaken:
             return lambda query, *rows, **values: real(query.replace(*self._mistake), *rows, **values)
         return real
 
-    @asynccontextmanager
-    async def transaction(self):
-        async with self._real.transaction() as sql:
-            yield Mistaken(sql, *self._mistake)
+    async def transact(self, work):
+        return await self._real.transact(lambda sql: work(Mistaken(sql, *self._mistake)))
 
 
 MISTAKES = [

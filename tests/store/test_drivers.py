@@ -49,6 +49,24 @@ async def test_a_write_cancelled_at_any_point_is_whole_or_absent(store):
         assert len(await store.unfinished_inbound(id)) == len(await store.load_messages(id, 9))
 
 
+async def test_a_job_whose_enqueuer_is_cancelled_still_wakes_the_workers(tmp_path):
+    store, woken, writing, cancelled = sqlite_store(tmp_path / "noir.db"), [], threading.Event(), threading.Event()
+    store.watch(woken.append)
+
+    def slowly(record):
+        writing.set()
+        cancelled.wait()
+        return record
+
+    write = asyncio.create_task(store.enqueue_inbound(NewJob("a", "c", {}), Changes("c", revise=slowly)))
+    await asyncio.to_thread(writing.wait)
+    write.cancel()
+    await asyncio.wait([write])
+    cancelled.set()
+    assert "inbound" in woken and (await store.claim_inbound("w", 1000)).id == "a"
+    await store.close()
+
+
 async def test_no_revision_of_a_conversation_s_record_is_lost(store):
     assert await store.load_conversation("c") is None
     counting = Changes("c", revise=lambda record: {"n": record.get("n", 0) + 1})

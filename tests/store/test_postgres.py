@@ -71,10 +71,13 @@ async def test_a_process_that_freezes_in_a_transaction_does_not_hold_its_convers
     await other.commit(Changes("c"))
     monkeypatch.setitem(SETTINGS, "idle_in_transaction_session_timeout", "300")
     frozen = postgres_store(postgres.url, schema=schema)
+
+    async def freeze(sql):
+        await sql.rows("UPDATE conversations SET data = '1'")
+        assert await other.enqueue_inbound(NewJob("a", "c", {}))
+
     with pytest.raises(StoreError):
-        async with frozen.driver.transaction() as sql:
-            await sql.rows("UPDATE conversations SET data = '1'")
-            assert await other.enqueue_inbound(NewJob("a", "c", {}))
+        await frozen.driver.transact(freeze)
     assert await frozen.load_conversation("c") is None
     await asyncio.gather(frozen.close(), other.close())
 

@@ -43,9 +43,12 @@ class Link:
         return reply
 
     async def ask(self, method: str, *arguments: object) -> bool:
+        return await self.answer(self.send(method, *arguments))
+
+    async def answer(self, reply: asyncio.Future[bool]) -> bool:
         with suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE_SECONDS):
-                return await self.send(method, *arguments)
+                return await reply
         self.kill()
         return False
 
@@ -77,13 +80,13 @@ class Link:
             )
             self._flush()
             while self._process.stdout and await self._process.stdout.readline():
-                self._answer(True)
+                self._settle(True)
             self.close()
             await self._process.wait()
         self._closing = True
         while self._replies:
-            self._answer(False)
+            self._settle(False)
 
-    def _answer(self, done: bool) -> None:
+    def _settle(self, done: bool) -> None:
         if not (reply := self._replies.popleft()).done():
             reply.set_result(done)

@@ -28,6 +28,7 @@ class Recording:
         self._undo, self._session_id, self._project, self._location = undo, session_id, project, location
         self._timer: asyncio.TimerHandle | None = None
         self._warmed: Link | None = None
+        self._ending: tuple[Link, asyncio.Future[bool]] | None = None
 
     @cached_property
     def _root(self) -> str:
@@ -57,13 +58,10 @@ class Recording:
             if not await link.ask("begin", *arguments):
                 link = self._link()  # the process died, and a new one may fare better
                 await link.ask("begin", *arguments)
-        except asyncio.CancelledError:
-            link.send("end", key)
-            raise
-        try:
             yield
         finally:
-            await link.ask("end", key)
+            # The model need not wait for this: whatever writes next asks the same process, and so comes after.
+            self._ending = link, link.send("end", key)
 
     @asynccontextmanager
     async def edit(self, prompt_id: str, call_id: str) -> AsyncIterator[None]:
@@ -90,6 +88,11 @@ class Recording:
     async def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._warmed:
-            self._warmed = None
-            self._undo.trackers.release(self._root)
+        try:
+            if self._ending:
+                link, reply = self._ending
+                await link.answer(reply)
+        finally:
+            if self._warmed:
+                self._warmed = None
+                self._undo.trackers.release(self._root)
