@@ -22,6 +22,7 @@ from noircode.protocol.messages import Json, ModelRef
 from noircode.protocol.models import parse_model
 from noircode.protocol.sessions import Delivery, InboxItem, Rule, Session, TurnOptions
 from noircode.runtime.engine import Engine
+from noircode.runtime.log import shielded
 from noircode.store.catalog import Catalog
 from noircode.store.contract import Approval, Changes, Job
 from noircode.store.driver import encode
@@ -227,7 +228,7 @@ class Sessions:
             await self.stop(session_id)
             for member in reversed(await self.catalog.family(session_id)):
                 events = [new_event("session.deleted", member)]
-                await self.engine.services.log.write(Changes(member), events, self.catalog.delete)
+                await shielded(self.engine.services.log.write(Changes(member), events, self.catalog.delete))
                 await self.coder.forget(member)
         finally:
             self._deleting.discard(session_id)

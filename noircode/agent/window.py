@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from noircode.protocol.messages import Message
 from noircode.protocol.summary import token_counts
 from noircode.protocol.transcript import calls_of
+from noircode.providers.wire import encode
 from noircode.runtime.history import project
 from noircode.runtime.model import ModelInfo, ToolSpec, UserTurn, result_of
-from noircode.store.driver import encode
 
 BYTES_PER_TOKEN = 3  # fewer than prose takes, because code and logs are denser
 IMAGE_TOKENS = 1_600
@@ -19,8 +19,12 @@ def text_tokens(text: str) -> int:
     return (len(text) if text.isascii() else len(text.encode(errors="replace"))) // BYTES_PER_TOKEN
 
 
+def _json_tokens(value: object) -> int:
+    return len(encode(value)) // BYTES_PER_TOKEN
+
+
 def tool_tokens(tools: Iterable[ToolSpec]) -> int:
-    return text_tokens(encode(list(tools)))
+    return _json_tokens(list(tools))
 
 
 def message_tokens(message: Message) -> int:
@@ -31,8 +35,9 @@ def message_tokens(message: Message) -> int:
             content = entry.content
         else:
             content = [item for call in calls_of(entry) for item in result_of(call)]
-            said = (encode(b["state"]["input"]) if b["type"] == "tool" else b["text"] for b in entry["content"])
-            total += sum(FRAME_TOKENS + text_tokens(text) for text in said)
+            for block in entry["content"]:
+                said = _json_tokens(block["state"]["input"]) if block["type"] == "tool" else text_tokens(block["text"])
+                total += FRAME_TOKENS + said
         total += sum(FRAME_TOKENS + (text_tokens(c["text"]) if c["type"] == "text" else IMAGE_TOKENS) for c in content)
     return total
 

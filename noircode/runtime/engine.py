@@ -11,7 +11,7 @@ from noircode.protocol.sessions import InboxItem
 from noircode.protocol.summary import blank_session
 from noircode.protocol.transcript import Transcript
 from noircode.runtime.execution import Execution, Handler
-from noircode.runtime.log import Operation, summarize
+from noircode.runtime.log import Operation, shielded, summarize
 from noircode.runtime.turn import Services
 from noircode.runtime.worker import Worker, WorkerOptions
 from noircode.store.contract import Approval, Changes, Direction, Job, NewJob
@@ -53,7 +53,7 @@ class Engine:
             summarize(changes, events)
         if type == "session.synthetic" and (note := Transcript(blank_session(conversation, 0)).apply(events[0])):
             changes.messages[note["id"]] = encode(note)
-        return await self.services.log.write(changes, events, operation or self.store.commit)
+        return await shielded(self.services.log.write(changes, events, operation or self.store.commit))
 
     async def accept(self, item: InboxItem, key: str) -> bool:
         """Enqueue durably, unless `key` was accepted before."""

@@ -43,6 +43,7 @@ class EventLog:
     live = False  # whether anyone follows the events as they come
 
     async def write(self, changes: Changes, events: Sequence[Event], operation: Operation) -> bool:
+        """Call it `shielded`: whatever is committed must be published."""
         return await operation(changes)
 
     def announce(self, events: Sequence[Event]) -> None:
@@ -62,10 +63,6 @@ class NumberedLog(EventLog):
         self._issued = 0
 
     async def write(self, changes: Changes, events: Sequence[Event], operation: Operation) -> bool:
-        # Whatever is committed must be published, even if the writer is cancelled.
-        return await shielded(self._write(changes, events, operation))
-
-    async def _write(self, changes: Changes, events: Sequence[Event], operation: Operation) -> bool:
         async with self.lock:
             # A commit that failed may yet have gone through, so its numbers are never used again.
             self._issued = max(self._issued, self.last)

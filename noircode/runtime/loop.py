@@ -6,6 +6,7 @@ from itertools import takewhile
 from noircode.protocol.messages import AssistantMessage, Failure, Message
 from noircode.protocol.transcript import calls_of, text_of
 from noircode.runtime.assistant import Assistant
+from noircode.runtime.call_ids import CallIds
 from noircode.runtime.calls import settle_calls
 from noircode.runtime.errors import TurnFailed
 from noircode.runtime.step import abandon_compaction, discard_step, end_step, open_step, take_step
@@ -20,6 +21,7 @@ async def run_loop(turn: Turn, assistant: Assistant) -> str:
     abandon_compaction(turn, RESTARTED)
     if (step := open_step(turn)) and "finish" not in step:
         discard_step(turn, step["id"], RESTARTED)
+    ids = CallIds(turn.messages)
     while True:
         if step := open_step(turn):
             await settle_calls(turn, assistant, step)
@@ -34,7 +36,7 @@ async def run_loop(turn: Turn, assistant: Assistant) -> str:
                 return last_words(turn.messages)
         _check_limits(turn)
         turn.journal.commit_meanwhile()  # The results are stored while the model is being asked.
-        await take_step(turn, assistant)
+        await take_step(turn, assistant, ids)
 
 
 def _answer(turn: Turn) -> AssistantMessage | None:

@@ -2,14 +2,12 @@
 
 import json
 import math
-import os
-import re
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
-from noircode.protocol.messages import Json, Message
-from noircode.protocol.transcript import calls_of
+from noircode.protocol.messages import Json
+from noircode.runtime.call_ids import CallIds
 from noircode.runtime.model import (
     Arguments,
     Call,
@@ -25,7 +23,6 @@ from noircode.runtime.model import (
 from noircode.runtime.turn import Turn
 
 MAX_REPLY_CHARACTERS = 32_000_000
-_PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 
 
 @dataclass
@@ -38,8 +35,8 @@ class _Block:
 
 
 class Reply:
-    def __init__(self, turn: Turn, message_id: str) -> None:
-        self._turn, self._step = turn, {"assistantMessageID": message_id}
+    def __init__(self, turn: Turn, message_id: str, ids: CallIds) -> None:
+        self._turn, self._ids, self._step = turn, ids, {"assistantMessageID": message_id}
         self._blocks: dict[int, _Block] = {}
         self._size = 0
 
@@ -64,7 +61,7 @@ class Reply:
                     self._begin(block, _Block(f"session.{kind}", {**self._step, "ordinal": len(self._blocks)}))
                 self._extend(self._blocks[block], text)
             case Call(block, id, name):
-                self._begin(block, _Block("session.tool.input", {**self._step, "id": self._unique(id)}, name))
+                self._begin(block, _Block("session.tool.input", {**self._step, "id": self._ids.claim(id)}, name))
             case Native(block, data):
                 self._blocks[block].native.update(data)
 
@@ -84,11 +81,6 @@ class Reply:
             block.pieces.append(text)
             type: Any = f"{block.prefix}.delta"
             self._turn.journal.stream(type, block.target, text)
-
-    def _unique(self, id: str) -> str:
-        """Some servers give every call the same id, and keys are made from it."""
-        taken = any(_may_hold(message, id) for message in self._turn.messages)
-        return id if _PORTABLE_ID.fullmatch(id) and not taken else f"call_{os.urandom(10).hex()}"
 
     def _end(self, finish: Finish) -> None:
         for block in self._blocks.values():
@@ -111,12 +103,6 @@ class Reply:
         if problem:
             error = {"type": "tool.input", "message": problem}
             self._turn.emit("session.tool.failed", **block.target, error=error, metadata={}, executed=False)
-
-
-def _may_hold(message: Message, call_id: str) -> bool:
-    if message["type"] == "assistant":
-        return any(call["id"] == call_id for call in calls_of(message))
-    return message["type"] == "compaction" and len(call_id) < 16  # Only a short id is likely to come again.
 
 
 def _finite(text: str) -> float:

@@ -4,6 +4,7 @@ from noircode.protocol.ids import new_id, now_ms
 from noircode.protocol.messages import AssistantMessage, Failure
 from noircode.protocol.transcript import calls_of
 from noircode.runtime.assistant import Assistant
+from noircode.runtime.call_ids import CallIds
 from noircode.runtime.history import project
 from noircode.runtime.model import ModelError, ModelRequest
 from noircode.runtime.reply import Reply
@@ -16,7 +17,7 @@ def open_step(turn: Turn) -> AssistantMessage | None:
     return step if step and "completed" not in step["time"] else None
 
 
-async def take_step(turn: Turn, assistant: Assistant) -> None:
+async def take_step(turn: Turn, assistant: Assistant, ids: CallIds) -> None:
     """Get one whole reply. Its calls are left open."""
     plan = await assistant.prepare()
     system, history = project(plan.context)
@@ -26,7 +27,7 @@ async def take_step(turn: Turn, assistant: Assistant) -> None:
     step = {"assistantMessageID": id}
     turn.emit("session.step.started", **step, agent=plan.agent, model=plan.model.info.ref, started=now_ms())
     try:
-        await with_retries(turn, lambda: Reply(turn, id).receive(plan.model, request), step)
+        await with_retries(turn, lambda: Reply(turn, id, ids).receive(plan.model, request), step)
     except ModelError as error:
         if error.kind != "overflow":
             raise

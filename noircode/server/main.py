@@ -139,6 +139,7 @@ async def _serve(listener: socket.socket, identity: Identity, ready: Ready) -> N
         app.background.start(app.remote.run(config))
     logging.getLogger(__name__).info("Listening on %s (pid %d, version %s)", *service[:3])
     gc.freeze()
+    gc.set_threshold(20_000)  # A request to a model is thousands of objects, and none of them is in a cycle.
     gc.enable()
     ready(service)
     await server.serve([listener])
