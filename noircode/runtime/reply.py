@@ -23,6 +23,7 @@ from noircode.runtime.model import (
 from noircode.runtime.turn import Turn
 
 MAX_REPLY_CHARACTERS = 32_000_000
+MAX_CALLS = 256  # Each call stores the whole step again, so the cost of a step grows as their square.
 
 
 @dataclass
@@ -30,6 +31,7 @@ class _Block:
     prefix: str  # of its events
     target: Json  # the fields that name it in them
     name: str = ""
+    excess: bool = False  # the first call past the limit, whose result speaks for the rest
     pieces: list[str] = field(default_factory=list)
     native: Json = field(default_factory=dict)
 
@@ -38,6 +40,8 @@ class Reply:
     def __init__(self, turn: Turn, message_id: str, ids: CallIds) -> None:
         self._turn, self._ids, self._step = turn, ids, {"assistantMessageID": message_id}
         self._blocks: dict[int, _Block] = {}
+        self._dropped: set[int] = set()  # the calls after the first that is past the limit
+        self._calls = 0
         self._size = 0
 
     async def receive(self, model: Model, request: ModelRequest) -> None:
@@ -57,12 +61,18 @@ class Reply:
         match part:
             case Text(block, text) | Reasoning(block, text) | Arguments(block, text):
                 if block not in self._blocks:
+                    if block in self._dropped:
+                        return
                     kind = "reasoning" if isinstance(part, Reasoning) else "text"
                     self._begin(block, _Block(f"session.{kind}", {**self._step, "ordinal": len(self._blocks)}))
                 self._extend(self._blocks[block], text)
+            case Call(block) if self._calls > MAX_CALLS:
+                self._dropped.add(block)
             case Call(block, id, name):
-                self._begin(block, _Block("session.tool.input", {**self._step, "id": self._ids.claim(id)}, name))
-            case Native(block, data):
+                self._calls += 1
+                target = {**self._step, "id": self._ids.claim(id)}
+                self._begin(block, _Block("session.tool.input", target, name, excess=self._calls > MAX_CALLS))
+            case Native(block, data) if block not in self._dropped:
                 self._blocks[block].native.update(data)
 
     def _emit(self, block: _Block, stage: str, **data: Any) -> None:
@@ -97,6 +107,11 @@ class Reply:
         arguments, problem = _parse(text)
         if cut_off:
             problem = "The reply was cut off, so this call was not run. If it was long, work in smaller pieces."
+        elif block.excess:
+            problem = (
+                f"A reply may make {MAX_CALLS} calls at most. The last {1 + len(self._dropped)}, from this one on, "
+                "were not run. Make them in your next reply."
+            )
         self._turn.emit(
             "session.tool.called", **block.target, name=block.name, input=arguments, executed=False, **native
         )

@@ -9,6 +9,7 @@ from starlette.routing import Mount
 
 from noircode.providers.chat import OpenAIChat
 from noircode.runtime import Agent, Capability, ChannelEvent, Limits, sqlite_store, tool
+from noircode.runtime.reply import MAX_CALLS
 from noircode.testing import Call, Refuse
 from tests.runtime.kit import Room, client_of, eventually, running
 
@@ -106,6 +107,17 @@ async def test_a_call_cut_off_by_a_restart_follows_its_retry_mode(chat, model, t
         assert await room.heard() == ["Done."]
     assert keys == keys[:1] * runs
     assert ("unknown" if retry == "never" else "acted") in sent(model.requests[1], "tool")[0]
+
+
+@pytest.mark.parametrize("excess", [0, 1, 2000])
+async def test_calls_past_the_limit_of_a_reply_are_not_run_and_the_model_is_told_once(chat, model, excess):
+    model.play([Call("look", n=1)] * (MAX_CALLS + excess), "Done.")
+    async with chat() as room:
+        await room.say()
+        assert await room.heard() == ["Done."]
+    results = sent(model.requests[1], "tool")
+    assert results[:MAX_CALLS] == ["x"] * MAX_CALLS
+    assert [f"The last {excess}, from this one on," in result for result in results[MAX_CALLS:]] == [True][:excess]
 
 
 async def test_the_step_limit_says_so_and_a_long_turn_keeps_its_prompt(chat, model):
