@@ -16,13 +16,12 @@ from noircode.agent.transfer import finished
 from noircode.agent.undo import Reverts, rewound
 from noircode.config.paths import project_id, project_root
 from noircode.config.section import ConfigError
-from noircode.protocol.events import EventType, new_event
+from noircode.protocol.events import Event, EventType, new_event
 from noircode.protocol.ids import new_id, now_ms
 from noircode.protocol.messages import Json, ModelRef
 from noircode.protocol.models import parse_model
 from noircode.protocol.sessions import Delivery, InboxItem, Rule, Session, TurnOptions
 from noircode.runtime.engine import Engine
-from noircode.runtime.log import shielded
 from noircode.store.catalog import Catalog
 from noircode.store.contract import Approval, Changes, Job
 from noircode.store.driver import encode
@@ -56,12 +55,15 @@ class Sessions:
 
     async def record(self, session_id: str, type: EventType, /, **data: Any) -> None:
         """Store and publish an event, with its effect on the session."""
+        await self.record_together(session_id, [new_event(type, session_id, **data)])
+
+    async def record_together(self, session_id: str, events: Sequence[Event]) -> None:
+        """In one commit. A session that has been deleted gets none of them."""
 
         async def commit(changes: Changes) -> bool:
-            changes.drop_from = data["to"] if type == "session.revert.committed" else None
             return await self.find(session_id) is not None and await self.store.commit(changes)
 
-        await self.engine.record(session_id, type, data, commit)
+        await self.engine.record(session_id, events, commit)
 
     async def create(
         self,
@@ -100,7 +102,8 @@ class Sessions:
             changes.messages = {message["id"]: encode(message) for message in messages}
             return await self.store.load_conversation(id) is None and await self.store.commit(changes)
 
-        await self.engine.record(id, "session.created", fields | {k: v for k, v in optional.items() if v}, commit)
+        given = {key: value for key, value in optional.items() if value}
+        await self.engine.record(id, [new_event("session.created", id, **fields, **given)], commit)
         return await self.get(id)
 
     async def submit(
@@ -227,8 +230,7 @@ class Sessions:
         try:
             await self.stop(session_id)
             for member in reversed(await self.catalog.family(session_id)):
-                events = [new_event("session.deleted", member)]
-                await shielded(self.engine.services.log.write(Changes(member), events, self.catalog.delete))
+                await self.engine.record(member, [new_event("session.deleted", member)], self.catalog.delete)
                 await self.coder.forget(member)
         finally:
             self._deleting.discard(session_id)

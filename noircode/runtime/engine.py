@@ -1,10 +1,11 @@
 """Accept work, and run it on this process's worker."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from noircode.protocol.events import EventType, new_event
+from noircode.protocol.events import Event, new_event
 from noircode.protocol.ids import new_id
 from noircode.protocol.messages import Json
 from noircode.protocol.sessions import InboxItem
@@ -46,47 +47,43 @@ class Engine:
     async def stop(self, grace_ms: int = 0) -> None:
         await self._worker.stop(grace_ms)
 
-    async def record(self, conversation: str, type: EventType, data: Json, operation: Operation | None = None) -> bool:
-        """Store and publish an event from outside any turn, if `operation` succeeds."""
-        events, changes = [new_event(type, conversation, **data)], Changes(conversation)
+    async def record(self, conversation: str, events: Sequence[Event], operation: Operation) -> bool:
+        """Store and publish events from outside any turn, in one commit, if `operation` succeeds."""
+        changes = Changes(conversation)
         if self.services.log.live:
             summarize(changes, events)
-        if type == "session.synthetic" and (note := Transcript(blank_session(conversation, 0)).apply(events[0])):
-            changes.messages[note["id"]] = encode(note)
-        return await shielded(self.services.log.write(changes, events, operation or self.store.commit))
+        for event in events:
+            if event["type"] == "session.revert.committed":
+                changes.drop_from = event["data"]["to"]
+            elif event["type"] == "session.synthetic":
+                note = Transcript(blank_session(conversation, 0)).apply(event)
+                assert note
+                changes.messages[note["id"]] = encode(note)
+        return await shielded(self.services.log.write(changes, events, operation))
 
     async def accept(self, item: InboxItem, key: str) -> bool:
         """Enqueue durably, unless `key` was accepted before."""
         job = NewJob(key, item["sessionID"], dict(item), new_id("run"), self.options.queue)
         if not self.services.log.live:
             return await self.store.enqueue_inbound(job)
-        data = {"inboxID": item["id"], "item": item}
-        return await self.record(
-            job.conversation, "session.inbox.enqueued", data, lambda c: self.store.enqueue_inbound(job, c)
-        )
+        event = new_event("session.inbox.enqueued", job.conversation, inboxID=item["id"], item=item)
+        return await self.record(job.conversation, [event], partial(self.store.enqueue_inbound, job))
 
     async def withdraw(self, job: Job) -> bool:
         """Take back work that has not begun."""
-        data = {"inboxID": job.payload["id"]}
-        return await self.record(
-            job.conversation,
-            "session.inbox.cancelled",
-            data,
-            lambda c: self.store.withdraw_inbound(job.id, c),
-        )
+        event = new_event("session.inbox.cancelled", job.conversation, inboxID=job.payload["id"])
+        return await self.record(job.conversation, [event], partial(self.store.withdraw_inbound, job.id))
 
     async def decide(self, approval: Approval, decision: Json) -> bool:
         """Answer a request with `{decision, message?}` or `{answer}`, and wake its turn."""
-        type: EventType
+        id, conversation = approval.id, approval.conversation
         if approval.kind == "permission":
-            type, data = "permission.replied", {"requestID": approval.id, "reply": decision["decision"]}
+            event = new_event("permission.replied", conversation, requestID=id, reply=decision["decision"])
         elif "answer" in decision:
-            type, data = "form.replied", {"id": approval.id, "answer": decision["answer"]}
+            event = new_event("form.replied", conversation, id=id, answer=decision["answer"])
         else:
-            type, data = "form.cancelled", {"id": approval.id}
-        return await self.record(
-            approval.conversation, type, data, lambda c: self.store.decide_approval(approval.id, decision, c)
-        )
+            event = new_event("form.cancelled", conversation, id=id)
+        return await self.record(conversation, [event], partial(self.store.decide_approval, id, decision))
 
     async def interrupt(self, conversation: str, reason: str = "user") -> bool:
         """Stop the conversation's current turn, whether it is running, parked or yet to be claimed."""

@@ -12,6 +12,7 @@ from noircode.agent.errors import Conflict, Invalid, NotFound
 from noircode.agent.undo.metadata import rewound
 from noircode.agent.undo.rewind import STAGED_PATCHES, Choices, Plan, Rewind
 from noircode.agent.undo.turns import Turns
+from noircode.protocol.events import new_event
 from noircode.protocol.messages import Json, Message
 from noircode.protocol.sessions import Session
 from noircode.protocol.undo import ChangedFile, Preview, Revert, TimelineEntry
@@ -109,16 +110,20 @@ class Reverts:
         session_id, to = self.session["id"], self._first_hidden
         messages = await self._messages()
         turns, names = Turns(messages), []
-        ids, cut = turns.ids, turns.before(to)
-        await self.sessions.record(session_id, "session.revert.committed", to=to)
-        if metadata := rewound(self.session["metadata"], messages, to):
-            await self.sessions.record(session_id, "session.metadata.updated", metadata=metadata)
+        cut = turns.before(to)
+        dropped, heir = turns.ids[cut:], turns.ids[cut - 1] if cut else ""
         with suppress(Conflict):  # a broken history must not block the next prompt
-            names = await self._run(lambda: self.rewind.commit(ids[cut:], ids[cut - 1] if cut else ""))
+            names = await self._run(lambda: self.rewind.restored_unseen(dropped))
+        events = [new_event("session.revert.committed", session_id, to=to)]
+        if metadata := rewound(self.session["metadata"], messages, to):
+            events.append(new_event("session.metadata.updated", session_id, metadata=metadata))
         if names:
             listed = ", ".join(names[:30]) + (f" and {len(names) - 30} more" if len(names) > 30 else "")
             text = f"The user took back your earlier changes to: {listed}"
-            await self.sessions.record(session_id, "session.synthetic", text=text)
+            events.append(new_event("session.synthetic", session_id, text=text))
+        await self.sessions.record_together(session_id, events)
+        with suppress(Conflict):
+            await self._run(lambda: self.rewind.commit(dropped, heir))
 
     @classmethod
     async def recover(cls, sessions: Sessions) -> None:

@@ -167,20 +167,19 @@ class Rewind:
         with self.history.transaction():
             self.history.drop_steps(self.restores())
 
-    def commit(self, dropped: list[str], heir: str) -> list[str]:
-        """Give up redo. Returns the files whose restoring the remaining conversation knows nothing of.
+    def restored_unseen(self, dropped: list[str]) -> list[str]:
+        """The files of whose restoring the conversation knows nothing, once it has lost the `dropped` prompts."""
+        unseen = [step for step in self.restores() if step.prompt not in dropped]
+        return sorted({self._report().name(change.path) for change in self._changes(unseen) if change.of_file})
 
-        Changes of `dropped` prompts that were not rewound pass to `heir`, the last prompt that stays.
-        """
+    def commit(self, dropped: list[str], heir: str) -> None:
+        """Give up redo. Changes of `dropped` prompts that were not rewound pass to `heir`, the last that stays."""
         restores = self.restores()
-        unknown = [step for step in restores if step.prompt not in dropped]
-        names = {self._report().name(c.path) for c in self._changes(unknown) if c.of_file}
         starts = (dropped.index(step.prompt) if step.prompt in dropped else 0 for step in restores if step.prompt)
         rewound = min(starts, default=len(dropped))
         with self.history.transaction():
             self.history.move_steps(self._steps(dropped[:rewound]), heir)
             self.history.drop_steps([*restores, *self._steps(dropped[rewound:])])
-        return sorted(names)
 
 
 def _with_folders(paths: Iterable[str]) -> set[str]:

@@ -100,6 +100,23 @@ def test_an_undo_cut_off_midway_is_finished_at_the_next_start(noir):
     assert tree(noir.project) == {}
 
 
+@pytest.mark.parametrize("lost", ["session.metadata.updated", "session.synthetic"])
+def test_an_undo_becomes_final_with_its_todos_and_its_note_or_not_at_all(noir, lost):
+    chat = noir.chat()
+    work(chat, Call("todo", items=[{"content": "one"}]), Call("write", path="f", content=""))
+    work(chat, Call("todo", items=[{"content": "two"}]))
+    undo(chat)
+    chat.post("revert", "file", file="f")
+    with closing(sqlite3.connect(noir.home.data / "noircode.db", isolation_level=None)) as db:
+        fail = "BEGIN SELECT RAISE(FAIL, 'cut off'); END"
+        db.execute(f"CREATE TRIGGER fail BEFORE INSERT ON events WHEN new.type = '{lost}' {fail}")
+        refusal(lambda: chat.post("revert", "commit"))
+        db.execute("DROP TRIGGER fail")
+    chat.post("revert", "commit")
+    assert [todo["content"] for todo in chat.get()["metadata"]["todos"]] == ["one"]
+    assert [note["text"] for note in chat.messages("synthetic")] == ["The user took back your earlier changes to: f"]
+
+
 def test_a_big_tree_with_a_huge_file_and_a_kill_during_its_first_copy(noir):
     sh(noir.project, "git init -q")
     for folder in range(100):
