@@ -3,13 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
+
+from cachetools import LRUCache
 
 from noircode.protocol.sessions import InboxItem
 
-T = TypeVar("T")
 Environment = Mapping[str, str]
-REMEMBERED = 256
+MAX_ENVIRONMENTS = 256
+MAX_PROMPTS = 20_000
 _PASSING = ("_", "PWD", "OLDPWD", "SHLVL", "LC_CTYPE")
 
 
@@ -24,27 +25,18 @@ def belongs_to_one_client(item: InboxItem) -> bool:
     return item.get("options", {}).get("unattended", False)
 
 
-def _keep(recent: dict[str, T], key: str, value: T, most: int = REMEMBERED) -> None:
-    recent.pop(key, None)
-    recent[key] = value
-    if len(recent) > most:
-        del recent[next(iter(recent))]
-
-
 class Environments:
     def __init__(self) -> None:
-        self._by_fingerprint: dict[str, Environment] = {}
-        self._latest: dict[str, Environment] = {}  # by session id or folder
-        self._vouched_for: dict[str, None] = {}  # prompts whose sender has been here since the start
+        self._by_fingerprint = LRUCache[str, Environment](MAX_ENVIRONMENTS)
+        self._latest = LRUCache[str, Environment](MAX_ENVIRONMENTS)  # by session id or folder
+        self._vouched_for = LRUCache[str, None](MAX_PROMPTS)  # prompts whose sender has been here since the start
 
     def remember(self, variables: Environment, *places: str) -> None:
-        _keep(self._by_fingerprint, fingerprint(variables), variables)
-        for place in places:
-            _keep(self._latest, place, variables)
+        self._by_fingerprint[fingerprint(variables)] = variables
+        self._latest.update(dict.fromkeys(places, variables))
 
     def senders_present(self, prompt_ids: Iterable[str]) -> None:
-        for id in prompt_ids:
-            _keep(self._vouched_for, id, None, 20_000)
+        self._vouched_for.update(dict.fromkeys(prompt_ids))
 
     def at(self, directory: str | os.PathLike[str]) -> Environment:
         """That of the last client seen in a folder, or else the server's."""

@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from noircode.agent.extensions.plugins import Plugin
 from noircode.protocol.events import Event
 
@@ -20,14 +22,14 @@ CLOSE_SECONDS = 2
 class PluginEvents:
     def __init__(self, plugins_in: Callable[[Path], Sequence[Plugin]]) -> None:
         self._plugins_in = plugins_in
-        self._locations: dict[str, Path] = {}
+        self._locations = LRUCache[str, Path](MAX_SESSIONS)
         self._early: deque[Event] = deque(maxlen=MAX_EARLY)  # of sessions whose folder is not known yet
         self._backlogs: dict[Plugin, tuple[deque[Event], asyncio.Task[None]]] = {}
 
     def observe(self, event: Event) -> None:
         session_id = event["data"]["sessionID"]
         if event["type"] == "session.created" and (directory := event["data"].get("location", {}).get("directory")):
-            self._remember(session_id, Path(directory))
+            self._locations[session_id] = Path(directory)
         if (location := self._locations.get(session_id)) is None:
             self._early.append(event)
             return
@@ -41,15 +43,10 @@ class PluginEvents:
 
     def locate(self, session_id: str, location: Path) -> None:
         """For a session that is older than this server."""
-        known = self._locations.pop(session_id, None)
-        self._remember(session_id, location)
+        known = session_id in self._locations
+        self._locations[session_id] = location
         for _ in range(0 if known else len(self._early)):
             self.observe(self._early.popleft())
-
-    def _remember(self, session_id: str, location: Path) -> None:
-        self._locations[session_id] = location
-        if len(self._locations) > MAX_SESSIONS:
-            del self._locations[next(iter(self._locations))]
 
     async def close(self) -> None:
         if tasks := [task for _, task in self._backlogs.values()]:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cachetools import LRUCache
+
 from noircode.agent.agents import AgentDefinition, pick_agent
 from noircode.agent.environments import Environment
 from noircode.agent.extensions.extra_tools import ExtraTools
@@ -51,7 +53,7 @@ class Extensions:
         self.events = PluginEvents(self._plugins_in)
         self._providers = providers
         self._loader = PluginLoader()
-        self._cache: dict[Path, _Cached] = {}
+        self._cache = LRUCache[Path, _Cached](MAX_FOLDERS)
         self._tools = (*BUILT_IN_TOOLS, web_tool(_proxy_and_tls), skill_tool(self._skills_in))
 
     async def setup(self, location: Path, *, mid_turn: bool = False) -> Setup:
@@ -70,10 +72,7 @@ class Extensions:
             for name, factory in plugin.providers.items():
                 self._providers.register(name, factory)
         self.mcp.configure(location, settings.config.mcp)
-        self._cache.pop(location, None)
         self._cache[location] = _Cached(settings, watched, setup, now)
-        if len(self._cache) > MAX_FOLDERS:
-            del self._cache[next(iter(self._cache))]
         return setup
 
     def toolbox(self, setup: Setup, turn: Turn, scope: Scope, agent: AgentDefinition) -> Toolbox:
