@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 from noircode.protocol.messages import AssistantMessage, Json, ToolBlock
 from noircode.protocol.text import clip
@@ -82,11 +81,7 @@ async def _attempt(assistant: Assistant, tool: Tool, arguments: Json, context: T
     if tool.retry == "never" and key in turn.steps:
         raise ToolError(OUTCOME_UNKNOWN, "tool.unknown")
     try:
-        input = tool.parse(arguments)
-        if tool.check:
-            await tool.check(input, context)
-        if tool.approval(input) if callable(tool.approval) else tool.approval:
-            _require_approval(tool, arguments, context)
+        input = await tool.admit(arguments, context)
         if tool.retry == "never":
             turn.record_step(ToolStep(key, done=False))
         return await assistant.invoke(tool, input, context)
@@ -95,13 +90,3 @@ async def _attempt(assistant: Assistant, tool: Tool, arguments: Json, context: T
     except Exception as error:
         logger.exception("The tool %s failed", tool.name)
         raise ToolError(f"{tool.name} failed: {type(error).__name__}: {error}") from error
-
-
-def _require_approval(tool: Tool, arguments: Any, context: ToolContext) -> None:
-    request = {"action": tool.name, "resources": ["*"], "metadata": {"input": arguments}}
-    approval = context.ask("permission", request, "approval", tool.approval_timeout_ms)
-    if approval.decision is None:
-        raise ToolError("Nobody approved this call in time, so it was not run.", "permission.expired")
-    if not approval.granted:
-        reason = approval.decision.get("message") or ""
-        raise ToolError(f"The user rejected this call. {reason}".strip(), "permission.rejected")

@@ -57,9 +57,7 @@ async def _run(snippet: str, assistant: Assistant[Scope], context: Context) -> s
         return clip(assistant.redact(result.text, context), turn.limits.tool_result_bytes)
 
     try:
-        input = shell.parse({"command": snippet})
-        if shell.check:
-            await shell.check(input, context)
+        input = await shell.admit({"command": snippet}, context)
         output: str = await turn.run(context.call_id, partial(run, input), retry="never")
     except ToolError as error:
         return f"It was not run. {assistant.redact(str(error), context)}"

@@ -44,10 +44,8 @@ class PluginLoader:
 
     async def load(self, entry: str, watched: Watched) -> Plugin | str:
         """The plugin, or a warning. `entry` is an absolute path or a package's name."""
-        loop, change_times = (
-            asyncio.get_running_loop(),
-            _change_times(Path(entry), watched) if os.path.isabs(entry) else None,
-        )
+        loop = asyncio.get_running_loop()
+        change_times = _change_times(Path(entry), watched) if os.path.isabs(entry) else None
         known = self._imports.get(entry)
         installed_since = (
             known and change_times is None and known.outcome.done() and isinstance(known.outcome.result(), str)
