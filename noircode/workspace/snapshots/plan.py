@@ -16,6 +16,7 @@ from noircode.workspace.snapshots.state import (
     Doubt,
     State,
     Uncaptured,
+    digest_of,
     is_under,
     read_path,
     state_of,
@@ -63,13 +64,8 @@ def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
 
 def plan(history: History, changes: list[Change], keep: set[str], overwrite: set[str]) -> list[Move]:
     """`changes` go oldest first. A folder in `keep` or `overwrite` stands for all that it holds."""
-    # A file that went out of view and came back is not the only copy.
-    restorable = {change.before.digest for change in changes}
-    changes = [
-        c._replace(doubt=Doubt.NONE) if c.doubt == Doubt.MOVED_IN and c.after.digest in restorable else c
-        for c in changes
-    ]
-    moves = {path: Move(path, chain, target=chain[0].before) for path, chain in by_path(changes).items()}
+    chains = by_path(_follow_moved_in(changes))
+    moves = {path: Move(path, chain, target=chain[0].before) for path, chain in chains.items()}
     aliases = _case_aliases(moves)
     for move in moves.values():
         try:
@@ -81,6 +77,22 @@ def plan(history: History, changes: list[Change], keep: set[str], overwrite: set
             move.action, move.reason = "kept", ""
     _fit_folders(moves)
     return [moves[path] for path in sorted(moves)]
+
+
+def _follow_moved_in(changes: list[Change]) -> list[Change]:
+    """A file that went out of view and came back is not the only copy. One that came in and was renamed still is."""
+    traced: list[Change] = []
+    had: set[str] = set()
+    for change in changes:
+        came_back = change.doubt == Doubt.MOVED_IN and change.after.digest in had
+        traced.append(change._replace(doubt=Doubt.NONE) if came_back else change)
+        had.add(change.before.digest)
+    followed: set[str] = set()
+    while paths := {change.path for change in traced if change.doubt == Doubt.MOVED_IN} - followed:
+        followed |= paths
+        left = {change.before.digest for change in traced if change.path in paths} - {"", digest_of(b"")}
+        traced = [c._replace(doubt=Doubt.MOVED_IN) if c.after.digest in left else c for c in traced]
+    return traced
 
 
 def _decide(move: Move, history: History, overwrite: bool, alias: bool) -> None:
