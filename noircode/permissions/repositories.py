@@ -21,6 +21,7 @@ _ORDINARY_LINE = re.compile(
     rb"|objectformat|refstorage|url|fetch|tagopt|remote|merge|active|name|email) = [^\\]*)?",
     re.IGNORECASE,
 )
+_SUBMODULE_MODE = re.compile(rb"\0\0\xe0(?=\0)")  # 0o160000
 _WORKTREE_LINE = re.compile(rb"\s*worktree = ([\w./ -]+)")
 
 
@@ -67,9 +68,24 @@ def is_safe_to_read(key: tuple[Path, Path], watched: Watched) -> bool:
         return False
     if watched.add(store / "hooks" / "post-index-change") or watched.add(store / "modules"):
         return False
+    watched.add(index := own / "index")
+    if any(map(_lists_submodule, (index, *own.glob("sharedindex.*")))):
+        return False
     watched.add(store / "config")
     config = _small_file(store / "config")
     return config is not None and not _RUNS_WHEN_READ.search(config)
+
+
+def _lists_submodule(index: Path) -> bool:
+    """One may hold its own repository, with no trace under `modules`. `git status` runs what that names."""
+    if not os.path.isfile(index):
+        return False
+    try:
+        data = index.read_bytes()
+    except OSError:
+        return True
+    padded = data[4:8] != b"\0\0\0\4"  # before version 4, a mode lies four bytes past a multiple of eight
+    return any(not padded or found.start() % 8 == 4 for found in _SUBMODULE_MODE.finditer(data))
 
 
 def _has_hooks(folder: Path) -> bool:

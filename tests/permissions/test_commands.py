@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -88,3 +89,20 @@ def test_a_pattern_that_expands_to_an_option_is_not_read_only(policy, tmp_path):
 
 def test_a_working_folder_outside_the_project_asks(policy, home):
     assert outcome(policy().judge("ls", home / "elsewhere")) == "ask"
+
+
+@pytest.mark.parametrize("form", ["--index-version=2", "--index-version=4", "--split-index"])
+def test_git_is_not_read_only_with_a_submodule_that_holds_its_own_repository(policy, tmp_path, form):
+    """`git status` enters it, and runs what the config there names."""
+
+    def git(*arguments):
+        subprocess.run(["git", *arguments], cwd=tmp_path, check=True, capture_output=True)
+
+    (tmp_path / "a").write_bytes(b"x" * 0o160000)  # in the index, this size reads like a submodule's mode
+    git("init", "-q", "--template=")
+    git("add", "a")
+    shell = policy(project=tmp_path)
+    assert outcome(shell.judge("git status", tmp_path)) == "allow"
+    git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    git("update-index", form)
+    assert outcome(shell.judge("git status", tmp_path)) == "ask"

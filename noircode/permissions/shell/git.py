@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from noircode.permissions.repositories import is_safe_to_read
@@ -51,13 +52,17 @@ def git_discards(words: Sequence[Word], folders: Sequence[str]) -> str | None:
     """What the command would throw away, if anything."""
     verb, *arguments = [word.text for word in subcommand(words)] or [""]
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    if verb == "clean":  # the pattern in `-enode_modules` holds no options
+        options = [re.sub(r"^(-\w*?)e.*", r"\1", option) for option in options]
     operands = [argument for argument in arguments if not argument.startswith("-")]
 
     def has(letters: str, *names: str) -> bool:
         return any(has_option(option, letters, names) for option in options)
 
     def names_files() -> bool:
-        paths = (os.path.join(folder, operand) for folder in folders for operand in operands)
+        own = words[: len(words) - len(arguments)]
+        entered = [value.text for option, value in pairwise(own) if option.text == "-C"]
+        paths = (os.path.join(folder, *entered, operand) for folder in folders for operand in operands)
         return "--" in arguments or any(map(os.path.lexists, paths)) or any("*" in item for item in operands)
 
     if (

@@ -34,7 +34,7 @@ class Losses:
             starts = list(takewhile(lambda word: word.text[:1] not in "-(!", _past_options(command)))
             return self._deleting(starts or [Word.plain(".")], _names_sought(command))
         if command.program == "rsync" and any(item.startswith("--del") for item in command.arguments):
-            return self._deleting(operands[-1:])
+            return self._deleting(_destinations(command))
         if command.program not in _REMOVERS:
             return None
         if call.within and call.within[-1].program == "find":
@@ -55,7 +55,8 @@ class Losses:
     def _deletes_finds(self, find: Command) -> bool:
         removers = (call for call in self.calls if call.command.program in _REMOVERS)
         fed = any(outer == find or outer.program == "xargs" for call in removers for outer in call.within)
-        only_empty = "-empty" in find.arguments and {"-o", "-or", *_NOT_A_PLAIN_FILTER}.isdisjoint(find.arguments)
+        plain = {"-o", "-or", *_NOT_A_PLAIN_FILTER}.isdisjoint(find.arguments)
+        only_empty = plain and any(word.text == "-empty" for word in _tests(find))
         return (fed or "-delete" in find.arguments) and not only_empty
 
     def _is_fresh_temp(self, word: Word) -> bool:
@@ -66,13 +67,27 @@ class Losses:
         return len(mentions) == 1 and bool(mentions[0])
 
 
+def _destinations(rsync: Command) -> list[Word]:
+    """The last operand, and what follows it: a word after an option may be either that or the option's value."""
+    found: list[Word] = []
+    for previous, word in pairwise(rsync.words):
+        if not (word.exact and word.text.startswith("-")):
+            found = [*found, word] if previous.text.startswith("-") else [word]
+    return found
+
+
 def _past_options(find: Command) -> Sequence[Word]:
     return find.words[2:] if find.arguments[:1] in (["-H"], ["-L"], ["-P"]) else find.words[1:]
 
 
+def _tests(find: Command) -> list[Word]:
+    """The words before its first action. A test that comes later does not hold that back."""
+    return list(takewhile(lambda word: not word.text.startswith(("-delete", "-exec", "-print")), find.words))
+
+
 def _names_sought(find: Command) -> list[str]:
     """Patterns of which all that it deletes has one as its name. None, if that is not certain."""
-    tests = list(takewhile(lambda word: not word.text.startswith(("-delete", "-exec", "-print")), find.words))
+    tests = _tests(find)
     if not _NOT_A_PLAIN_FILTER.isdisjoint(find.arguments) or any(word.dynamic for word in tests):
         return []
     if any(word.text in ("-o", "-or") for word in find.words[len(tests) :]):

@@ -75,6 +75,11 @@ class _Line:
     def _writes(self) -> bool:
         return any(action == "edit" and not _STREAM.fullmatch(to.text) for action, to in self.script.redirects)
 
+    @property
+    def _may_connect(self) -> bool:
+        """bash itself opens a connection for a redirection to `/dev/tcp/HOST/PORT`."""
+        return any(to.dynamic or to.text.startswith(("/dev/tcp/", "/dev/udp/")) for _, to in self.script.redirects)
+
     def _is_harmless(self, call: Call) -> bool:
         """It only reads. Inside the sandbox that makes no difference, so it is not worked out."""
         command = call.command
@@ -144,7 +149,7 @@ class _Line:
         mutates = self.access == "full"
         if not needy or (self._writes and mutates):
             needy = [call for call in self.calls if not call.incidental and call.command.source]
-        if self.script.doubts or not needy:
+        if self.script.doubts or not needy or self._may_connect:
             default = Verdict("ask", action, self.line, reason, firm=True, caution=True)
             yield self.rulebook.decide(default, lambda rule: rule.resource in ("*", self.line), mutates=mutates)
         for call in needy:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Literal
 
 from noircode.permissions.rules import is_literal
@@ -40,6 +41,7 @@ _SHOW_CONTENT = names(
     "cat head tail nl cut sort uniq grep egrep fgrep rg sed awk less more bat tac rev od xxd hexdump strings "
     "base64 base32 diff paste fold jq yq"
 )
+_TARGET_OPTION = re.compile(r"-[afinpruvRD]*t|--target-directory=?")
 _WRITE_OPERANDS = frozenset({"tee", "touch", "rm", "rmdir", "mkdir", "truncate", "shred", "unlink"})
 _HAVE_SUBCOMMANDS = names(
     "git gh npm pnpm yarn bun deno pip pip3 pipx uv poetry pdm hatch pipenv conda cargo rustup go docker podman "
@@ -80,8 +82,8 @@ def only_reads(command: Command, folder: str, project: str) -> bool:
     operands = [argument for argument in arguments if not argument.startswith("-")]
     if not all(re.fullmatch(_OPTIONS[name], option) for option in options):
         return False
-    if "--" in arguments and arguments[-1].startswith("-"):
-        return False
+    if "--" in arguments and any(item.startswith("-") for item in arguments[arguments.index("--") + 1 :]):
+        return False  # a file that would pass for an option here
     if name == "sed":
         return bool(operands and re.fullmatch(r"\d+(,(\d+|\$))?p", operands[0]))
     if name == "set":
@@ -102,11 +104,13 @@ def files_touched(command: Command) -> Iterator[tuple[Literal["read", "list", "e
     program = command.program
     operands = [word for word in command.words[1:] if not word.text.startswith("-")]
     if program in ("cp", "install", "mv") and operands:
-        yield from (("edit", word) for word in operands[0 if program == "mv" else -1 :])
-        operands.pop()
-        yield from (("read", word) for word in operands)
+        target = _target(command.words[1:]) or operands[-1]
+        sources = [word for word in operands if word is not target]
+        yield from (("edit", word) for word in ([*sources, target] if program == "mv" else [target]))
+        yield from (("read", word) for word in sources)
     elif program in ("sed", "perl") and any(re.match(r"-[a-zA-Z]*i|--in-place", item) for item in command.arguments):
-        yield from (("edit", word) for word in operands[1:])
+        script_in_option = any(re.match(r"--(expression|file)=|-[ef].", item) for item in command.arguments)
+        yield from (("edit", word) for word in operands[0 if script_in_option else 1 :])
     elif program in _WRITE_OPERANDS:
         yield from (("edit", word) for word in operands)
     elif program == "git" and not searches_folders(command):
@@ -117,6 +121,15 @@ def files_touched(command: Command) -> Iterator[tuple[Literal["read", "list", "e
         yield from (("read", word) for word in operands)
     elif program in _OPTIONS and program not in ("set", "command"):
         yield from (("list", word) for word in operands)
+
+
+def _target(arguments: Sequence[Word]) -> Word | None:
+    """The folder that `cp -t` and its like are given."""
+    for word, following in zip_longest(arguments, arguments[1:]):
+        if option := _TARGET_OPTION.match(word.text):
+            attached = word.text[option.end() :]
+            return word._replace(text=attached, pattern=None) if attached else following
+    return None
 
 
 def saved_pattern(command: Command) -> str | None:
