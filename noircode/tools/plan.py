@@ -57,7 +57,8 @@ class Plan:
         protected = path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK))
         if protected and data is not None:
             raise PermissionError(errno.EACCES, "It is read-only")
-        self._files[path] = replace(self._files[path], after=data)
+        file = self._files[path]
+        self._files[path] = replace(file, after=data, mode=None if data is None else file.mode)
 
     def create(self, name: str, text: str) -> None:
         self.scope.guard.refuse_masks("", text)

@@ -156,6 +156,9 @@ def _restore(entry: _Entry) -> None:
     """Put the old content back, unless somebody else has written since."""
     path, draft = Path(entry.path), Path(entry.draft)
     now = _content(entry)
+    only_mode = entry.before == entry.after == now
+    if only_mode and entry.mode is not None and stat.S_IMODE(path.stat().st_mode) != entry.mode:
+        path.chmod(entry.mode)
     if now == entry.before or not (now == entry.after or _torn(now, entry.before, entry.after)):
         return
     if entry.before is None:

@@ -246,3 +246,9 @@ def test_a_move_carries_the_mode_and_what_the_model_has_not_seen(noir):
     assert chat.results()[1] == "Moved f to to/g.\nIt also has other changes since you read it."
     assert files(noir.project) == {"to/g": b"two\nmine\n"}
     assert (noir.project / "to/g").stat().st_mode & 0o777 == 0o750
+
+
+def test_a_patch_may_move_a_file_twice(noir):
+    files(noir.project, {"a": b"text\n"})
+    chat = run(noir, patch("*** Update File: a\n*** Move to: b\n*** Update File: b\n*** Move to: c"))
+    assert (statuses(chat), files(noir.project)) == (["completed"], {"c": b"text\n"})

@@ -112,3 +112,11 @@ def test_a_rename_keeps_owner_and_mode_and_renews_the_time(tmp_path):
     new = path.stat()
     assert (new.st_uid, new.st_gid, new.st_mode) == (old.st_uid, old.st_gid, old.st_mode)
     assert new.st_ino != old.st_ino and new.st_mtime > 1
+
+
+def test_a_change_of_mode_alone_is_taken_back_too(tmp_path):
+    root = populate(tmp_path / "work")
+    changes = [Change(root / "gone", b"old gone", b"old gone", 0o644), Change(root / "plain", b"stale", b"new")]
+    with pytest.raises(OSError, match="Something else changed it"):
+        apply_changes(changes, tmp_path / "journal")
+    assert (tree(root), (root / "gone").stat().st_mode & 0o777) == (BEFORE, 0o750)
