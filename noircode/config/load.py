@@ -86,7 +86,7 @@ def _project_documents(folders: Iterable[Path], user_file: Path, watched: Watche
 
 def _missing_instructions(document: Document, watched: Watched) -> Iterator[str]:
     for entry in filter(os.path.isabs, document.values.get("instructions", ())):
-        if "\0" in entry or not (watched.add(Path(entry)) and os.path.isfile(entry)):
+        if not (watched.add(Path(entry)) and os.path.isfile(entry)):
             yield printable(f"{document.path}: instructions: there is no file {entry}, so it is skipped")
 
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
 
-from noircode.config.section import Section
+from noircode.config.section import PathText, Section
 
 Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 
@@ -63,7 +63,7 @@ class ProviderSettings(Section):
     api_key_env: VariableName | None = None
     headers: Annotated[dict[str, str], AfterValidator(_checked_headers)] = Field({}, repr=False)
     proxy: str | None = Field(None, repr=False, description='In place of HTTPS_PROXY; "" for none.')
-    ca_file: str | None = Field(None, description="Certificates to trust besides the usual ones.")
+    ca_file: PathText | None = Field(None, description="Certificates to trust besides the usual ones.")
     first_byte_timeout_ms: PositiveInt | None = None
     idle_timeout_ms: PositiveInt | None = None
     require_finish_reason: bool = Field(True, description="False for a chat server that never sends one.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from noircode.config.providers import ProviderSettings, VariableName
-from noircode.config.section import Section
+from noircode.config.section import PathText, Section
 
 ACTIONS = (
     *("read", "edit", "shell", "shell.network", "shell.full"),
@@ -76,13 +76,13 @@ class Config(Section):
     model: str | None = Field(default=None, description="The default model, as provider/model.")
     small_model: str | None = Field(default=None, description="Writes session titles; by default the session's.")
     agent: str = Field(default="build", description="The agent that new sessions start with.")
-    instructions: list[str] = Field(default=[], description="Files, or text, to add to the system prompt.")
+    instructions: list[PathText] = Field(default=[], description="Files, or text, to add to the system prompt.")
     budget: PositiveFloat | None = Field(default=None, description="What a session may spend, in USD.")
     database: str | None = Field(default=None, description="A PostgreSQL URL to use in place of SQLite.")
     sandbox: Literal["auto", "off"] = Field(default="auto", description="auto confines commands where it can.")
-    writable: list[str] = Field(default=[], description="More folders that sandboxed commands may write to.")
+    writable: list[PathText] = Field(default=[], description="More folders that sandboxed commands may write to.")
     pass_env: list[str] = Field(default=[], description="Variables with provider keys that commands may see.")
-    plugins: list[str] = Field(default=[], description="Local folders, or names of installed packages.")
+    plugins: list[PathText] = Field(default=[], description="Local folders, or names of installed packages.")
     permissions: list[RuleSetting] = Field(default=[], description="Rules for tool calls; the last match wins.")
     policies: list[PolicySetting] = Field(default=[], description="Calls that are denied, whatever any rule says.")
     limits: LimitSettings = Field(default_factory=LimitSettings, description="Bounds on a turn.")

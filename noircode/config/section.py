@@ -1,6 +1,17 @@
 """What every part of the settings shares."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+
+def _checked_path(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    return text
+
+
+PathText = Annotated[str, AfterValidator(_checked_path)]
 
 
 class ConfigError(Exception):

@@ -205,3 +205,11 @@ def test_trust_ends_when_what_was_trusted_changes(name, text, project, monkeypat
     settings = load_settings(project)
     assert (settings.trusted, settings.config.plugins) == (False, [])
     assert "changed since you trusted it" in settings.warnings[-1]
+
+
+@pytest.mark.parametrize("key", ["instructions", "plugins", "writable"])
+@pytest.mark.parametrize("path", [r"./a\u0000.md", r"~a\u0000/b.md"])
+def test_a_nul_in_a_path_is_an_error_that_names_the_key(project, key, path):
+    write(project / "noircode.toml", f'{key} = ["{path}"]')
+    with pytest.raises(ConfigError, match=rf"noircode.toml: {key}\[0\]: must not hold a NUL"):
+        load_settings(project)
