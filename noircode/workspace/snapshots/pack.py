@@ -88,7 +88,7 @@ def sweep_packs(mirrors: str, kept_bytes: int = KEPT_BYTES) -> None:
     total = 0
     with suppress(FileNotFoundError):
         for folder in sorted(os.scandir(mirrors), key=lambda folder: -folder.stat().st_mtime):
-            if (lock := _lock(folder.path)) is None:
+            if not folder.is_dir() or (lock := _lock(folder.path)) is None:
                 continue
             sizes = {file.name: file.stat().st_size for file in os.scandir(folder)}
             old = time.time() - folder.stat().st_mtime > KEPT_SECONDS
