@@ -15,6 +15,7 @@ from noircode.config import paths
 from noircode.config.private import private_folder
 from noircode.permissions.paths import PROTECTED_NAMES, SECRET_IN_HOME
 from noircode.permissions.repositories import git_folders
+from noircode.workspace.files import real_path
 from noircode.workspace.sandbox.contract import Policy
 
 if TYPE_CHECKING:
@@ -38,11 +39,11 @@ def private_temp(scope: Scope) -> Path:
 
 def policy_for(scope: Scope, found: Sequence[Path], network: bool) -> Policy:
     """`found` holds the project's protected paths as of a recent search."""
-    project, home = _real(scope.project), _real(scope.guard.paths.home)
+    project, home = real_path(scope.project), real_path(scope.guard.paths.home)
     folders = paths.folders_between(scope.project, scope.location)
     protected = {*found, *(folder / name for folder in folders for name in PROTECTED_NAMES)}
     gits = [folder for path in protected if path.name == ".git" for folder in git_folders(path)]
-    temp, cache = (_real(private_folder(folder)) for folder in (private_temp(scope), _cache(scope)))
+    temp, cache = (real_path(private_folder(folder)) for folder in (private_temp(scope), _cache(scope)))
     open_project = not (scope.guard.read_only or scope.guard.paths.too_wide)
     if scope.guard.read_only:
         protected.add(project)
@@ -51,10 +52,10 @@ def policy_for(scope: Scope, found: Sequence[Path], network: bool) -> Policy:
     return Policy(
         temp=temp,
         writable=[*([project] if open_project else []), *_listed(scope), temp, cache],
-        protected=[*map(_real, protected), *gits],
+        protected=[*map(real_path, protected), *gits],
         protected_names=PROTECTED_NAMES if open_project else (),
         hidden=list(_hidden(home)),
-        shown=[project, home, *git_folders(project / ".git"), *programs, *map(_real, shared)],
+        shown=[project, home, *git_folders(project / ".git"), *programs, *map(real_path, shared)],
         network=network,
     )
 
@@ -73,10 +74,6 @@ def confined_environment(scope: Scope, environment: Mapping[str, str]) -> dict[s
     }
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
 def _cache(scope: Scope) -> Path:
     return paths.cache_folder() / "sandbox" / hashlib.sha256(bytes(scope.project)).hexdigest()[:16]
 
@@ -84,11 +81,11 @@ def _cache(scope: Scope) -> Path:
 def _listed(scope: Scope) -> Iterator[Path]:
     """Not those inside another writable folder: a command could turn them into links to anywhere."""
     listed = [Path(os.path.normpath(scope.project / _expanded(scope, name))) for name in scope.config.writable]
-    listed = [path for path in listed if _real(path) != Path("/")]  # that would be no sandbox at all
+    listed = [path for path in listed if real_path(path) != Path("/")]  # that would be no sandbox at all
     around = listed if scope.guard.paths.too_wide else [*listed, scope.project]
     for path in listed:
         if not any(path.is_relative_to(other) for other in around if other != path):
-            yield _real(path)
+            yield real_path(path)
 
 
 def _expanded(scope: Scope, name: str) -> Path:
@@ -97,11 +94,11 @@ def _expanded(scope: Scope, name: str) -> Path:
 
 def _hidden(home: Path) -> Iterator[Path]:
     own = (paths.config_folder(), paths.config_file(), paths.data_folder(), paths.state_folder())
-    yield from map(_real, (*own, paths.cache_folder()))
-    for folder in {home, _real(Path.home())}:
+    yield from map(real_path, (*own, paths.cache_folder()))
+    for folder in {home, real_path(Path.home())}:
         for name in (*SECRET_IN_HOME, *_SOCKETS_IN_HOME):
             if os.path.exists(path := f"{folder}/{name}") and not _only_names_a_registry(path):
-                yield _real(Path(path))
+                yield real_path(Path(path))
 
 
 def _only_names_a_registry(path: str) -> bool:

@@ -38,12 +38,9 @@ async def read(input: ReadInput, context: Context) -> ToolResult:
     with explained(input.path):
         page = await asyncio.to_thread(read_page, path, window)
     if isinstance(page, Image):
-        uri = f"data:{page.mime};base64,{page.data}"
-        return ToolResult(
-            f"The image {input.path} is attached.",
-            {"lines": 0},
-            [{"type": "file", "uri": uri, "mime": page.mime, "name": path.name}],
-        )
+        image = page.as_content()
+        image["name"] = path.name
+        return ToolResult(f"The image {input.path} is attached.", {"lines": 0}, [image])
     counts = {"lines": page.lines, **({"entries": page.lines} if path.is_dir() else {})}
     return ToolResult(page.text, {**counts, "seen": {str(real_path(path)): page.digest}})
 

@@ -19,10 +19,7 @@ async def present(reply: Reply) -> str | ToolResult:
     text = None
     with suppress(ValueError):
         if head.is_success and (image := as_image(reply.body)):
-            uri = f"data:{image.mime};base64,{image.data}"
-            return ToolResult(
-                "The image is attached.", {"url": str(reply.url)}, [{"type": "file", "uri": uri, "mime": image.mime}]
-            )
+            return ToolResult("The image is attached.", {"url": str(reply.url)}, [image.as_content()])
         if not reply.body.startswith(b"%PDF"):
             text = await asyncio.to_thread(_text, reply, kind)
     if not head.is_success:

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from noircode.protocol.messages import FileContent
 from noircode.workspace.files import MAX_FILE_BYTES, digest, open_regular
 from noircode.workspace.lines import shorten
 from noircode.workspace.text import byte_order_mark, decode
@@ -41,6 +42,9 @@ class Page:
 class Image:
     mime: str
     data: str  # base64
+
+    def as_content(self) -> FileContent:
+        return {"type": "file", "uri": f"data:{self.mime};base64,{self.data}", "mime": self.mime}
 
 
 def read_page(path: Path, window: Window) -> Page | Image:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from noircode.permissions.shell.heredocs import STAND_IN, HereDocument, cut_first
-from noircode.permissions.shell.syntax import DEEPEST, Walker
+from noircode.permissions.shell.syntax import DEEPEST, TOO_INVOLVED, Walker
 from noircode.permissions.shell.words import Command, Redirect
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Script:
         """Add a script, and return its commands."""
         source = text.encode(errors="replace")
         if len(source) > MOST_BYTES or self.depth > DEEPEST:
-            self.doubts.append("it is too long or too deeply nested to check")
+            self.doubts.append(TOO_INVOLVED)
             return []
         root = _tree(source)
         documents: dict[str, HereDocument] = {}

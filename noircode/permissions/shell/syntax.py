@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_COMMANDS = 1000
 DEEPEST = 50
+TOO_INVOLVED = "it is too long or too deeply nested to check"
 _MOST_WORDS = 5000
 
 _LOOPS = frozenset({"for_statement", "while_statement", "c_style_for_statement", "function_definition"})
@@ -84,7 +85,7 @@ class Walker:
     def statement(self, node: Node, trailing: Sequence[Node] = ()) -> None:
         """`trailing` are redirections that the parser hung on a whole list, but that are its last command's."""
         if self.found.depth > DEEPEST or len(self.found.commands) > MOST_COMMANDS:
-            return self.doubt("it is too long or too deeply nested to check")
+            return self.doubt(TOO_INVOLVED)
         self.found.depth += 1
         if node.type == "redirected_statement":
             body = node.child_by_field_name("body")
@@ -96,7 +97,7 @@ class Walker:
         elif node.child_count == 2 and node.children[1].type == "subshell" and self.text(node.children[0]) == "time":
             self.statement(node.children[1], trailing)
         elif node.child_count > _MOST_WORDS:
-            self.doubt("it is too long or too deeply nested to check")
+            self.doubt(TOO_INVOLVED)
         elif node.type in _SIMPLE or node.type == "variable_assignments":
             self._simple([*_tokens(node), *trailing])
         elif node.type == "variable_assignment":

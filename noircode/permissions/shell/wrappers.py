@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from noircode.permissions.shell.script import Script
-from noircode.permissions.shell.syntax import MOST_COMMANDS
+from noircode.permissions.shell.syntax import MOST_COMMANDS, TOO_INVOLVED
 from noircode.permissions.shell.words import Command, Word, names
 
 _DEEPEST = 12
@@ -75,7 +75,7 @@ def calls(script: Script, line: str) -> list[Call]:
     while pending:
         call = pending.pop()
         if len(call.within) > _DEEPEST or len(found) > MOST_COMMANDS:
-            script.doubts.append("it is too long or too deeply nested to check")
+            script.doubts.append(TOO_INVOLVED)
             break
         role, inner = _unwrap(call.command, script)
         words = call.command.words

@@ -204,5 +204,5 @@ def _result(result: types.CallToolResult) -> ToolResult:
 def _image(data: str) -> FileContent | None:
     with suppress(ValueError):
         if image := as_image(base64.b64decode(data)):
-            return {"type": "file", "uri": f"data:{image.mime};base64,{image.data}", "mime": image.mime}
+            return image.as_content()
     return None
