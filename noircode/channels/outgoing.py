@@ -1,16 +1,14 @@
 """Call a provider's API at its pace, and turn its refusals into `DeliveryError`."""
 
 import asyncio
-import re
 import time
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
 
 from noircode import __version__
+from noircode.protocol.retry_after import delay_ms
 from noircode.runtime.channel import DeliveryError
 
 LONGEST_WAIT_MS = 24 * 3_600_000
@@ -38,21 +36,12 @@ class Api:
 
     def refusal(self, response: httpx.Response, retry: bool = True, wait_ms: int = 0) -> DeliveryError:
         message = f"{self._provider} answered {response.status_code}: {' '.join(response.text[:300].split())}"
-        wait_ms = min(_retry_after_ms(response) or wait_ms, LONGEST_WAIT_MS)
+        wait_ms = min(delay_ms(response.headers.get("retry-after", "")) or wait_ms, LONGEST_WAIT_MS)
         return DeliveryError(message.rstrip(": "), retry=retry, retry_after_ms=wait_ms)
 
     async def close(self) -> None:
         if self._client:
             await self._client.aclose()
-
-
-def _retry_after_ms(response: httpx.Response) -> int:
-    asked = response.headers.get("retry-after", "").strip()
-    if re.fullmatch("[0-9]{1,12}", asked):
-        return int(asked) * 1000
-    with suppress(ValueError, OverflowError):
-        return max(0, int((parsedate_to_datetime(asked).timestamp() - time.time()) * 1000))
-    return 0
 
 
 class Pace:

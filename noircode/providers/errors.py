@@ -1,13 +1,11 @@
 """Tell from a provider's error whether to retry, compact or stop, and what the user can do."""
 
-import math
 import re
-import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 from noircode.protocol.messages import Json
+from noircode.protocol.retry_after import delay_ms
 from noircode.protocol.text import printable
 from noircode.providers.wire import decode
 from noircode.runtime.model import ModelError
@@ -120,12 +118,9 @@ def _window(error: Json, said: str) -> int | None:
 
 
 def _retry_after_ms(error: Json, headers: Mapping[str, str]) -> int | None:
-    header = headers.get("retry-after", "")
-    delays = [str(detail.get("retryDelay")).removesuffix("s") for detail in _details(error)]
-    for text, unit in ((headers.get("retry-after-ms", ""), 1), *((text, 1000) for text in (header, *delays))):
-        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text.strip()):
-            return math.ceil(float(text) * unit)
-    try:
-        return max(0, math.ceil((parsedate_to_datetime(header).timestamp() - time.time()) * 1000))
-    except (ValueError, OverflowError):
-        return None
+    asked = [
+        delay_ms(headers.get("retry-after-ms", ""), 1),
+        delay_ms(headers.get("retry-after", "")),
+        *(delay_ms(str(detail.get("retryDelay")).removesuffix("s")) for detail in _details(error)),
+    ]
+    return next((wait for wait in asked if wait is not None), None)
