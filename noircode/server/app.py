@@ -25,8 +25,10 @@ def all_endpoints() -> list[Endpoint]:
 
 def _route(path: str, by_method: dict[str, Endpoint]) -> Route:
     async def respond(request: Request) -> Response:
-        request.app.state.app.memory.release_soon()
-        return await by_method["GET" if request.method == "HEAD" else request.method].respond(request)
+        try:
+            return await by_method["GET" if request.method == "HEAD" else request.method].respond(request)
+        finally:
+            request.app.state.app.memory.release_soon()
 
     return Route(path, respond, methods=list(by_method))
 

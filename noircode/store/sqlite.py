@@ -17,6 +17,8 @@ from noircode.store.migrate import migrate
 
 BUSY_SECONDS = 30
 NETWORK_FILESYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "virtiofs", "fuse.sshfs")
+# The system caches the file too, so a larger cache would only hold the same pages twice.
+_SETTINGS = "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000; PRAGMA cache_size = -512"
 
 
 def journal_mode(path: Path, mounts: Path = Path("/proc/self/mounts")) -> str:
@@ -145,7 +147,7 @@ class SqliteDriver:
         try:
             await connection.create_function("clock_ms", 0, now_ms)
             await self._choose_journal(connection)
-            await connection.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000")
+            await connection.executescript(_SETTINGS)
             await connection.transact(migrate)
         except BaseException:
             await connection.close()

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, islice
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from noircode.workspace.search import Searcher
 
 MAX_FILES = 200_000
@@ -74,12 +76,10 @@ class Finder:
     """A listing is renewed when a query finds it older than ten times what it took to make."""
 
     def __init__(self) -> None:
-        self._cache: dict[Path, _Cached] = {}
+        self._cache: LRUCache[Path, _Cached] = LRUCache(_CACHED_FOLDERS)
 
     async def listing(self, folder: Path, searcher: Searcher) -> Listing:
-        cached = self._cache[folder] = self._cache.pop(folder, _Cached())
-        if len(self._cache) > _CACHED_FOLDERS:
-            del self._cache[next(iter(self._cache))]
+        cached = self._cache.setdefault(folder, _Cached())
         if cached.refresh is None or (cached.refresh.done() and time.monotonic() >= cached.expires):
             cached.refresh = asyncio.create_task(_refresh(cached, folder, searcher))
         if cached.listing is None:

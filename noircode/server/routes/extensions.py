@@ -15,10 +15,10 @@ from noircode.agent.errors import Invalid, NotFound
 from noircode.agent.extensions import Command, Setup, expand
 from noircode.config.paths import project_root
 from noircode.protocol.messages import Attachment, Json
-from noircode.protocol.sessions import Delivery, InboxItem, Session
+from noircode.protocol.sessions import InboxItem, Session
 from noircode.protocol.summary import blank_session
-from noircode.server.fields import MessageId, Name
-from noircode.server.routes.prompts import Options
+from noircode.server.fields import Name
+from noircode.server.routes.prompts import Sending, send
 from noircode.server.routing import Routes
 from noircode.server.state import App
 from noircode.tools.guard import Guard
@@ -68,13 +68,9 @@ async def list_commands(app: App, location: Path) -> list[CommandInfo]:
     ]
 
 
-class CommandBody(TypedDict):
+class CommandBody(Sending):
     name: Name
     text: NotRequired[Annotated[str, Field(max_length=MAX_ARGUMENT_CHARACTERS)]]  # its arguments
-    id: NotRequired[MessageId]
-    delivery: NotRequired[Delivery]
-    options: NotRequired[Options]
-    environment: NotRequired[dict[str, str]]
 
 
 @routes.post("/api/session/{sessionID}/command")
@@ -92,15 +88,7 @@ async def run_command(app: App, session: Session, body: CommandBody) -> InboxIte
     guard = await app.coder.guard([session], setup, body.get("environment", {}), body.get("options", {}))
     if files := await _mentioned(mentions, location, guard):
         payload["files"] = files
-    return await app.sessions.submit(
-        session,
-        "user",
-        payload,
-        id=body.get("id"),
-        delivery=body.get("delivery", "steer"),
-        options=body.get("options", {}),
-        environment=body.get("environment"),
-    )
+    return await send(app, session, payload, body)
 
 
 async def _addressed(text: str, command: Command, setup: Setup, app: App, session: Session) -> str:

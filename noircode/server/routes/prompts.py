@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from noircode.agent.attachments import load_attachments
 from noircode.agent.errors import Conflict, Invalid
 from noircode.protocol.messages import Json, ModelRef
-from noircode.protocol.sessions import Delivery, InboxItem, Session, TurnOptions
+from noircode.protocol.sessions import Delivery, InboxItem, Session
 from noircode.server.fields import MessageId, Name, Rules
 from noircode.server.routing import Routes
 from noircode.server.state import App
@@ -36,13 +36,16 @@ class Options(TypedDict, total=False):
     budget: Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class PromptBody(TypedDict):
+class Sending(TypedDict, total=False):
+    id: MessageId
+    delivery: Delivery
+    options: Options
+    environment: dict[str, str]
+
+
+class PromptBody(Sending):
     text: Annotated[str, Field(max_length=MAX_PROMPT_CHARACTERS)]
-    id: NotRequired[MessageId]
     files: NotRequired[list[FileReference]]
-    delivery: NotRequired[Delivery]
-    options: NotRequired[Options]
-    environment: NotRequired[dict[str, str]]
 
 
 @routes.post("/api/session/{sessionID}/prompt")
@@ -51,19 +54,22 @@ async def prompt(app: App, session: Session, body: PromptBody) -> InboxItem:
 
     During a turn, `steer` (the default) joins it at its next step and `queue` waits for its end.
     """
-    options: TurnOptions = body.get("options", {})
     payload: Json = {"text": body["text"]}
     if body.get("files"):
         payload["files"] = await _attachments(app, session, body)
     elif not body["text"].strip():
         raise Invalid("The prompt is empty.")
+    return await send(app, session, payload, body)
+
+
+async def send(app: App, session: Session, payload: Json, body: Sending) -> InboxItem:
     return await app.sessions.submit(
         session,
         "user",
         payload,
         id=body.get("id"),
         delivery=body.get("delivery", "steer"),
-        options=options,
+        options=body.get("options", {}),
         environment=body.get("environment"),
     )
 
