@@ -37,3 +37,14 @@ In progress (what is half done, and the next step)
 Facts (what was learned about the code, decisions made, and what was tried and failed)"""
 
 TITLE = "Write a title of at most six words for a coding session that begins with this request. Give the title alone."
+
+INIT = """\
+Write AGENTS.md at the root of this project, for coding agents that will work here. If there is one, improve it in \
+place. First read the README, the build and CI files, and any rules for other agents. Give the commands to build, lint \
+and test (one test alone too), how the code is laid out, and the conventions that a newcomer would break. Keep to what \
+you found here, in under 60 lines."""
+
+REVIEW = """\
+Review the changes named below: a commit, a branch or files. If none are named, review what is uncommitted, new files \
+included. Read the code around each change. Report bugs, security holes and missing tests, worst first, each with \
+path:line and the input that goes wrong. If you find none, say so. Change nothing."""

@@ -29,6 +29,15 @@ def test_an_argument_in_a_snippet_stays_text(place, argument, tmp_path):
     assert subprocess.check_output(["bash", "-c", snippet], cwd=tmp_path, text=True) == argument
 
 
+def test_init_and_review_are_there_until_replaced(noir):
+    chat = noir.chat()
+    chat.wait(chat.post("command", name="review", text="HEAD~2")["id"])
+    assert chat.messages("user")[0]["text"].endswith("Change nothing.\n\nHEAD~2")
+    write(noir.project / ".claude/commands/init.md", "My own.")
+    chat.wait(chat.post("command", name="init")["id"])
+    assert chat.messages("user")[1]["text"] == "My own."
+
+
 def test_a_command_is_listed_expanded_and_submitted_once(noir, tmp_path):
     write(noir.project / "notes.txt", "quince")
     write(noir.project / ".env", "KEY=canary-1")
@@ -36,7 +45,7 @@ def test_a_command_is_listed_expanded_and_submitted_once(noir, tmp_path):
     template = f"---\ndescription: Fix: an issue\nargument-hint: [id]\n---\nFix $1. See @notes.txt, @.env, @{outside}."
     write(noir.project / ".claude/commands/git/fix.md", template)
     listed = {"name": "git:fix", "description": "Fix: an issue", "hint": "[id]", "source": "command"}
-    assert noir.api.get("/api/command", noir.location) == [listed]
+    assert noir.api.get("/api/command", noir.location)[2:] == [listed]
     chat = noir.chat()
     for _ in range(2):
         chat.wait(chat.post("command", name="git:fix", text="42", id="msg_once")["id"])

@@ -95,7 +95,7 @@ plugin.provider("lacks", lambda ref: object())
 """
     use(noir, *(write(tmp_path / f"p{n}.py", HEAD + code) for n, code in enumerate([*slips.values(), loads])))
     assert [advice in warning for advice, warning in zip(slips, warnings(noir), strict=True)] == [True] * 4
-    assert [command["name"] for command in noir.api.get("/api/command", noir.location)] == ["hi"]
+    assert [command["name"] for command in noir.api.get("/api/command", noir.location)] == ["init", "review", "hi"]
     for provider, cause in (("raises", "ZeroDivisionError"), ("lacks", "info = ModelInfo(ref)")):
         done = noir.cli("run", "-m", f"{provider}/any", "hi")
         assert done.returncode == 2 and f"provides {provider}" in done.stderr and cause in done.stderr

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from noircode.agent import prompts
 from noircode.agent.errors import Invalid
 from noircode.agent.extensions.markdown_files import MarkdownFile, MarkdownFiles, plain_name
 from noircode.tools.skill import Skill
@@ -26,6 +27,12 @@ class Command:
     hint: str = ""  # the arguments that it takes
     agent: str = ""  # who is to do it
     skill: str = ""  # the skill that it activates
+
+
+BUILT_IN_COMMANDS = (
+    Command("init", "Write an AGENTS.md for this project", prompts.INIT),
+    Command("review", "Review uncommitted changes, or those named", prompts.REVIEW, "[COMMIT|BRANCH|FILES]"),
+)
 
 
 class Expansion(NamedTuple):

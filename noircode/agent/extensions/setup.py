@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from noircode.agent.agents import BUILT_IN, AgentDefinition
-from noircode.agent.extensions.commands import Command, load_commands
+from noircode.agent.extensions.commands import BUILT_IN_COMMANDS, Command, load_commands
 from noircode.agent.extensions.custom_agents import load_agents
 from noircode.agent.extensions.markdown_files import MarkdownFiles
 from noircode.agent.extensions.plugins import Plugin
@@ -35,7 +35,8 @@ def gather(location: Path, settings: Settings, loaded: Sequence[Plugin | str], w
     files = MarkdownFiles(location, settings, watched)
     skills = load_skills(files)
     agents = load_agents(files, BUILT_IN | {name: agent for p in plugins for name, agent in p.agents.items()})
-    commands = {name: command for p in plugins for name, command in p.commands.items()}
+    commands = {command.name: command for command in BUILT_IN_COMMANDS}
+    commands |= {name: command for p in plugins for name, command in p.commands.items()}
     commands |= load_commands(files, skills.values())
     warnings = (*settings.warnings, *(problem for problem in loaded if isinstance(problem, str)), *files.warnings)
     tools = {name: tool for plugin in plugins for name, tool in plugin.tools.items()}

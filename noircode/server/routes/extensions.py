@@ -60,7 +60,7 @@ class CommandInfo(TypedDict):
 
 @routes.get("/api/command")
 async def list_commands(app: App, location: Path) -> list[CommandInfo]:
-    """Custom commands, and the skills that can be used as commands."""
+    """Commands that are prompts: `init`, `review`, custom ones, and the skills that can be used so."""
     commands = (await app.coder.extensions.setup(location)).commands.values()
     return [
         {"name": c.name, "description": c.description, "hint": c.hint, "source": "skill" if c.skill else "command"}
@@ -79,7 +79,7 @@ async def run_command(app: App, session: Session, body: CommandBody) -> InboxIte
     location, arguments = Path(session["location"]["directory"]), body.get("text", "")
     setup = await app.coder.extensions.setup(location)
     if (command := setup.commands.get(name := body["name"].removeprefix("/"))) is None:
-        raise NotFound(f"There is no command /{name}. The custom ones are: {', '.join(setup.commands) or 'none'}.")
+        raise NotFound(f"There is no command /{name}. There are: {', '.join(setup.commands)}.")
     text, snippets, mentions = expand(command.template, arguments)
     if not text.strip():
         raise Invalid(f"/{name} needs arguments. {command.hint}".strip())
