@@ -159,6 +159,8 @@ def _report(plan: Plan, diffs: list[FileDiff]) -> Json:
             room = max(room - len(shown), 0)
         if known and not current and change.after is not None:
             lines.append("It also has other changes since you read it.")
+        elif path in plan.replaced and not known and origin.before and change.after is not None:
+            lines.append("It existed, and you had not read it. If that was a mistake, tell the user to /undo.")
     return {"text": "\n".join(lines), "metadata": {"files": diffs, "seen": seen}}
 
 

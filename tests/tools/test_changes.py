@@ -135,6 +135,12 @@ def test_write_keeps_a_change_that_the_model_has_not_seen(noir):
     assert files(noir.project) == {"f": b"whole\n"}
 
 
+def test_the_model_is_told_when_it_replaces_a_file_unread(noir):
+    files(noir.project, {"f": b"mine\n"})
+    chat = run(noir, *(Call("write", path=path, content=text) for path, text in ("f1", "f2", "g3")))
+    assert ["had not read it" in result for result in chat.results()] == [True, False, False]
+
+
 def test_a_patch_is_all_or_nothing_and_never_clobbers(noir):
     before = files(noir.project, {"one.txt": b"1\n", "two.txt": b"2\n"})
     good = "*** Update File: one.txt\n-1\n+one\n*** Add File: new/file\n+x\n"
