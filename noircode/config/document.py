@@ -139,6 +139,8 @@ def _problem(error: Any) -> str:
             return "a policy always denies, so it takes no effect"
         known = list(RuleSetting.model_fields)
         return f"unknown key{_suggestion(error['loc'][-1], known) or f'; the keys are {known}'}"
+    if error["type"] == "list_type" and error["loc"][-1] == "command":
+        return 'should be one list of the program and its arguments, like ["npx", "-y", "a-server"]'
     if error["type"] in ("model_type", "dict_type"):
         return "should be a table"
     return str(error["msg"]).removeprefix("Value error, ").replace("Input should", "should")
@@ -147,6 +149,7 @@ def _problem(error: Any) -> str:
 def _suggestion(word: str, known: Sequence[str], cutoff: float = 0.5) -> str:
     import difflib
 
+    word = "mcp" if word.startswith("mcp") else word  # other agents say `mcp_servers` or `mcpServers`
     nearest = difflib.get_close_matches(word.lower()[:100], known, n=1, cutoff=cutoff)
     return f"; did you mean `{nearest[0]}`?" if nearest else ""
 

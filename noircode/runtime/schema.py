@@ -31,4 +31,8 @@ def tool_schema(adapter: TypeAdapter[Any]) -> Json:
 
 def describe_errors(error: ValidationError) -> str:
     problems = error.errors(include_url=False, include_input=False)[:5]
-    return "; ".join(f"{'.'.join(map(str, p['loc']))}: {p['msg']}".removeprefix(": ") for p in problems)
+    return "; ".join(f"{'.'.join(map(str, p['loc']))}: {_plain(p['msg'])}".removeprefix(": ") for p in problems)
+
+
+def _plain(message: str) -> str:
+    return message.removeprefix("Value error, ")

@@ -59,6 +59,7 @@ def test_a_certificate_file_starts_at_the_config_that_names_it(project):
     [
         ('sandbox = "maybe"', "sandbox: should be 'auto' or 'off'"),
         ("[limits]\nmax_steps = -1", "limits.max_steps: should be greater than 0"),
+        ('[mcp.a]\ncommand = "npx"\nargs = ["x"]', "mcp.a.command: should be one list of the program and its"),
         ("limits = 3", "limits: should be a table"),
         (
             'policies = [{action = "shell", resourse = "x"}]',

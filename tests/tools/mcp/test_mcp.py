@@ -207,3 +207,14 @@ def test_servers_die_with_ours_and_the_tool_list_outlives_it(own_noir):
     first, *later = noir.model.requests
     assert "stub_pids" in offered(first) and all(request["tools"] == first["tools"] for request in later)
     assert "Traceback" not in noir.home.log()
+
+
+def test_a_servers_instructions_come_with_its_tools(noir):
+    late = noir.chat()
+    late.turn("ok")
+    noir.configure(stub())
+    servers(noir)
+    late.turn(Call("find_tools", query="echo"), "ok")
+    assert "Echo politely." in late.results()[0]
+    noir.chat().turn("ok")
+    assert "Echo politely." in said(noir.model.requests[-1])
