@@ -1,6 +1,7 @@
 """Settle tool calls: validate, apply policy, execute, validate the output and bound the result."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Iterator
 from itertools import groupby
@@ -65,6 +66,11 @@ async def _settle(assistant: Assistant, call: ToolBlock, context: ToolContext) -
         outcome, metadata = {"content": content}, result.metadata
     except ToolError as error:
         outcome, metadata = {"error": {**error.failure, "message": shown(str(error))}}, error.metadata
+    try:
+        json.dumps(metadata, allow_nan=False)  # or no commit of this turn could succeed
+    except (TypeError, ValueError) as error:
+        message = f"{call['name']} ran but returned metadata that is not JSON: {error}."
+        outcome, metadata = {"error": ToolError(message, "tool.output").failure}, {}
     turn.requests.close(call["id"])
     turn.emit(
         "session.tool.failed" if "error" in outcome else "session.tool.success",

@@ -76,6 +76,7 @@ class ToolContext(Generic[Deps]):
 
     def progress(self, metadata: Json) -> None:
         """Show interfaces how the call is going. Each report replaces the last."""
+        json.dumps(metadata)  # It must fail in the tool, and not later in the journal.
         self.emit("session.tool.progress", assistantMessageID=self.message_id, id=self.call_id, metadata=metadata)
 
     def ask(self, kind: ApprovalKind, request: Json, about: str = "", expires_ms: int | None = None) -> Approval:

@@ -39,12 +39,15 @@ def test_a_plugins_tool_asks_and_is_banned_while_planning(noir, tmp_path):
     assert planning.calls()[0]["error"]["type"] == "permission.denied"
 
 
-def test_a_result_that_cannot_be_stored_fails_its_call_alone(noir, tmp_path):
-    code = SHOUT.replace('input.text.upper() + "{}"', "ToolResult('ok', {'path': Path(input.text)})")
+@pytest.mark.parametrize(
+    "ending", ["return ToolResult('ok', {})", "raise ToolError('no', metadata={})", "context.progress({})"]
+)
+def test_metadata_that_cannot_be_stored_fails_its_call_alone(noir, tmp_path, ending):
+    code = SHOUT.replace('return input.text.upper() + "{}"', ending.format("{'path': Path(input.text)}"))
     use(noir, write(tmp_path / "loud.py", HEAD + code))
     chat = noir.chat()
     chat.turn(Call("shout", text="hi"), "ok", auto=True)
-    assert "metadata that is not JSON" in chat.results()[0]
+    assert "not JSON serializable" in chat.results()[0]
 
 
 def test_a_plugin_that_comes_or_changes_later_leaves_the_tool_list_alone(noir, tmp_path):

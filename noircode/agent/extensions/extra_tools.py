@@ -116,15 +116,9 @@ class ExtraTools:
     async def _run(self, input: CallInput, context: Context) -> ToolResult:
         tool = await self._resolve(input.name)
         try:
-            result = tool.present(await tool.run(tool.parse(input.arguments), context))
+            return tool.present(await tool.run(tool.parse(input.arguments), context))
         except SystemExit:
             raise ToolError(f"{tool.name} tried to end the server.") from None
-        try:
-            json.dumps(result.metadata, allow_nan=False)  # or no commit of this turn could succeed
-        except (TypeError, ValueError) as error:
-            message = f"{tool.name} ran but returned metadata that is not JSON: {error}."
-            raise ToolError(message, "tool.output") from None
-        return result
 
     async def _find(self, input: FindInput, context: Context) -> ToolResult:
         for server in self.connections:
