@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from noircode.testing import Call
 from tests.extending import offered, said, trust, warnings, write
 from tests.harness import wait_for
