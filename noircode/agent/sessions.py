@@ -141,7 +141,7 @@ class Sessions:
             raise Conflict(f"{MAX_INBOX} prompts are already waiting in this session. Take some back, or wait.")
         if environment is not None:
             await self.attach(session, environment, item["id"])
-        async with Reverts(self, session).committed():
+        async with Reverts(self, session).accepting(type):
             if not await self.find(session["id"]) or session["id"] in self._deleting:
                 raise NotFound("The session has been deleted.")
             await self.engine.accept(item, key)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable
 from typing import Any, cast
@@ -14,6 +15,7 @@ from noircode.workspace.snapshots.plan import Move, by_path, take_back
 from noircode.workspace.snapshots.state import ABSENT, MB, Change, Doubt, State, Uncaptured, read_path
 
 MAX_DIFF_BYTES = 4 * MB  # of one side of one file
+_SWITCH = re.compile(r"\w+ checkout: moving from (\S+) to (\S+)")
 
 
 class Report:
@@ -90,7 +92,13 @@ class Report:
         for step in steps:
             for folder, move in step.detail or ():
                 where = "" if folder == self.root else f" in {self.name(folder)}"
-                notes.append(f"Git's history{where} stays as it is: {move}")
+                if switch := _SWITCH.fullmatch(move):
+                    notes.append(
+                        f"Git{where} stays on {switch[2]}, where what is undone shows as uncommitted changes. "
+                        f"To go back instead, `git checkout {switch[1]}`."
+                    )
+                else:
+                    notes.append(f"Git's history{where} stays as it is: {move}")
         return list(dict.fromkeys(notes))
 
 

@@ -94,19 +94,24 @@ class Reverts:
             return cast(Preview, await self._apply(plan, {"type": "session.revert.cleared", "data": report}))
 
     async def commit(self) -> None:
-        async with self.committed():
-            pass
-
-    @asynccontextmanager
-    async def committed(self) -> AsyncIterator[None]:
-        """Commit what is staged, and let no undo begin while new work is accepted."""
         async with self._locked():
             await self._commit()
+
+    @asynccontextmanager
+    async def accepting(self, type: str) -> AsyncIterator[None]:
+        """Let no undo begin while new work is accepted. Only a prompt gives up redo."""
+        async with self._locked():
+            if type == "user":
+                await self._commit()
+            elif type == "compaction" and self._first_hidden:
+                raise Conflict("Some messages are undone. Redo them or send a prompt, then compact.")
             yield
 
     async def _commit(self) -> None:
         if not self.staged:
             return
+        if self._first_hidden and await self.sessions.store.unfinished_inbound(self.session["id"]):
+            raise Conflict("Your command is still running, and this would make the undo final. Let it end or stop it.")
         session_id, to = self.session["id"], self._first_hidden
         messages = await self._messages()
         turns, names = Turns(messages), []

@@ -191,13 +191,30 @@ def test_commits_stay_and_undo_outlives_the_repository(noir):
     work(chat, shell(f"git checkout -qb topic; echo new > f.txt; {GIT} commit -qam 'Change f'"))
     repository = tree(noir.project / ".git")
     notes = undo(chat)["notes"]
-    assert [("to topic" in note, "commit: Change f" in note) for note in notes] == [(True, False), (False, True)]
+    assert [("stays on topic" in note, "commit: Change f" in note) for note in notes] == [(True, False), (False, True)]
     assert tree(noir.project / ".git") == repository
     chat.post("redo")
     work(chat, shell("rm -rf .git"))
     assert actions(undo(chat)) == {".git/": "skipped"}
     undo(chat)
     assert (noir.project / "f.txt").read_bytes() == b"mixed\r\nends\n"
+
+
+def test_only_a_prompt_gives_up_redo(noir):
+    chat = noir.chat()
+    work(chat, shell("echo made > f"))
+    undo(chat)
+    chat.post("shell", command="until [ -e go ]; do sleep 0.02; done; ls", id="msg_mine")
+    with pytest.raises(ApiError, match="still running"):
+        chat.prompt()
+    (noir.project / "go").touch()
+    chat.wait("msg_mine")
+    assert chat.get("message", "msg_mine")["output"]["output"].split() == ["go"]
+    with pytest.raises(ApiError, match="then compact"):
+        chat.post("compact")
+    chat.post("redo")
+    assert (noir.project / "f").read_text() == "made\n"
+    assert [len(chat.messages(type)) for type in ("user", "shell")] == [1, 1]
 
 
 def test_the_diff_of_a_session_or_a_turn_and_reverting_one_file(noir):
