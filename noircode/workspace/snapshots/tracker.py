@@ -20,6 +20,7 @@ from noircode.workspace.snapshots.state import ABSENT, Change, Doubt, State, Unc
 MAX_REPOSITORIES = 50  # whose commits are noticed
 # Where a scan is cheap, a command waits for one after any pause in which the user could have saved a file.
 SMALL_PROJECT, PAUSE_NS = 5000, 100_000_000
+JUST_BEGUN_NS = 250_000_000
 
 
 class Command(NamedTuple):
@@ -147,12 +148,11 @@ class Tracker:
         return [difference for folder in self.mirror.scan(shed=False) for difference in folder]
 
     def _record(self, found: list[Difference]) -> None:
-        """While commands of several sessions overlap, a change is most likely the latest one's."""
         steps = {command.session: command for command in self.running.values()}.values()
-        latest = max(steps, default=None)
+        likeliest = _likeliest(sorted(steps))
         known = {before.inode for _, before, _ in found if before}
         for command in steps:
-            doubt = Doubt.UNSURE if command is not latest else Doubt.SHARED if len(steps) > 1 else Doubt.NONE
+            doubt = Doubt.UNSURE if command is not likeliest else Doubt.SHARED if len(steps) > 1 else Doubt.NONE
             for difference in found:
                 path, _, after = difference
                 moved_in = after and after.inode not in known and _predates(path, self.turn_began)
@@ -211,6 +211,15 @@ class Tracker:
             yield
         finally:
             self.mirror.deadline = outer
+
+
+def _likeliest(commands: list[Command]) -> Command | None:
+    """Of overlapping commands, oldest first: the last, if it has just begun or the others have long been going."""
+    if len(commands) > 1:
+        earlier, latest = (time.time_ns() - command.started for command in commands[-2:])
+        if latest > max(JUST_BEGUN_NS, earlier // 4):
+            return None
+    return commands[-1] if commands else None
 
 
 def _is_draft(path: str) -> bool:

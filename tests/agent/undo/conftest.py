@@ -26,9 +26,11 @@ class Bench:
         self.tracker.warm(str(self.root / location))
 
     @contextmanager
-    def command(self, session="ses"):
+    def command(self, session="ses", seconds_ago=0):
         key = os.urandom(4).hex()
         self.tracker.begin(key, session, self.prompts[-1], key)
+        begun = self.tracker.running[key]
+        self.tracker.running[key] = begun._replace(started=begun.started - seconds_ago * 10**9)
         yield
         self.tracker.end(key)
 

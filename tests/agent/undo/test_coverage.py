@@ -145,12 +145,18 @@ def test_a_file_moved_in_from_outside_is_not_deleted_unasked(bench, project):
 
 
 def test_overlapping_commands_of_two_sessions(bench, project):
-    with bench.command("long"):
+    with bench.command("long", seconds_ago=600):
         (project / "first").touch()
         with bench.command("short"):
             (project / "second").touch()
     assert bench.undo(session="long") == {"first": "restore", "second": "conflict"}
     assert bench.undo(session="short") == {"second": "restore"}
+
+
+def test_neither_of_two_commands_that_ran_side_by_side_takes_the_others_files(bench, project):
+    with bench.command("one", seconds_ago=3), bench.command("other", seconds_ago=2):
+        (project / "whose").touch()
+    assert bench.undo(session="one") == bench.undo(session="other") == {"whose": "conflict"}
 
 
 @pytest.mark.parametrize(
