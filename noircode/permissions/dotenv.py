@@ -28,6 +28,8 @@ _ASSIGNMENT = re.compile(
 _SECRET_NAME = re.compile(
     r"secret|token|passw|credential|private|(^|_)(pass|pwd|salt|auth|dsn|pat)(_|$)|key(_|$)", re.IGNORECASE
 )
+_ABOUT_A_SECRET = re.compile(r"_(url|uri|host|domain|file|path|dir|ttl|timeout|expiry|algorithm)$", re.IGNORECASE)
+_MAY_CARRY_ONE = re.compile(r"[\w-]{20}|\?")
 _URL_PASSWORD = re.compile(r"://[^:/@\s]*:([^/\s]+)@")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]*[A-Za-z0-9+/]{20}[\w+/=.-]*")
 _ORDINARY = re.compile(r"[a-z_-]{1,15}|[A-Z][a-z]{1,14}")
@@ -74,7 +76,7 @@ def _masks(text: str) -> Iterator[tuple[str, str]]:
             yield f":{password[1]}@", f":{mask}@"
             if _is_distinctive(password[1]):
                 yield password[1], mask
-        elif not value or _NO_SECRET.fullmatch(value):
+        elif not value or _is_no_secret(name, value):
             continue
         elif _SECRET_NAME.search(name) and not _is_distinctive(value):
             # A password such as "postgres" is masked only beside its name: elsewhere it is just a word.
@@ -85,6 +87,11 @@ def _masks(text: str) -> Iterator[tuple[str, str]]:
             lines = (line.strip() for line in value.replace("\\n", "\n").split("\n"))
             yield value, mask
             yield from ((line, mask) for line in lines if _is_distinctive(line) and line[:5] != "-----")
+
+
+def _is_no_secret(name: str, value: str) -> bool:
+    plain = not (_MAY_CARRY_ONE.search(value) or _RANDOM.fullmatch(value[:200]))
+    return bool(_NO_SECRET.fullmatch(value) or (plain and _ABOUT_A_SECRET.search(name)))
 
 
 def _is_distinctive(value: str) -> bool:

@@ -8,6 +8,10 @@ ENV = """\
 PORT=8080
 APP_NAME=my-application
 AUTH_ENABLED=true
+AUTH_URL=http://localhost:3000
+TOKEN_FILE=conf/token.json
+TOKEN_TTL=86400000
+SECRET_URL=https://a.example/?t=canary-9
 export API_SECRET = canary-42-42 # rotate me
 token="quoted value 42"
 DB_PASSWORD=postgres
@@ -27,9 +31,9 @@ def test_secret_looking_values_are_masked_and_ordinary_ones_are_not(saved, tmp_p
     masks = env_masks(str(tmp_path / ".env"))
     for text in (saved, "\n".join(f"7: {line}" for line in saved.splitlines())):
         shown = apply_masks(text, masks)
-        assert [secret for secret in (*SECRETS, "PASSWORD=postgres") if secret in shown] == []
+        assert [secret for secret in (*SECRETS, "PASSWORD=postgres", "canary-9") if secret in shown] == []
     assert apply_masks("got canary-42-42.", masks) == "got [noircode-masked:API_SECRET]."
-    ordinary = "import postgres; my-application listens on 8080: true"
+    ordinary = "import postgres; my-application listens on 8080: true http://localhost:3000 conf/token.json 86400000"
     assert apply_masks(ordinary, masks) == ordinary
 
 

@@ -152,10 +152,15 @@ def test_an_approved_read_is_not_masked_but_the_next_command_is(noir, env_file, 
 def test_a_mask_is_never_written_back(noir, env_file):
     mask = "API_SECRET=[noircode-masked:API_SECRET]"
     chat = noir.chat(permissions=rules("allow * *"))
-    calls = [Call("write", path=".env", content=mask), shell(f"echo '{mask}' > .env")]
+    calls = [
+        Call("write", path=".env", content=mask),
+        shell(f"echo '{mask}' > .env"),
+        Call("edit", path=".env", old=mask, new=""),
+    ]
     chat.turn(Call("read", path=".env"), calls, "Done.")
+    assert "only stands for a secret" in chat.results()[-1]
     assert mask in chat.results()[0]
-    assert outcomes(chat) == ["ok", "tool.masked", "tool.masked"]
+    assert outcomes(chat)[:3] == ["ok", "tool.masked", "tool.masked"]
     assert CANARY in env_file.read_text()
 
 
