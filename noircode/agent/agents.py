@@ -53,6 +53,7 @@ def pick_agent(agents: Mapping[str, AgentDefinition], name: str) -> AgentDefinit
 
 
 def pick_primary(agents: Mapping[str, AgentDefinition], name: str) -> AgentDefinition:
-    if (agent := pick_agent(agents, name)).mode == "subagent":
+    offered = {key: agent for key, agent in agents.items() if agent.mode != "subagent" or key == name}
+    if (agent := pick_agent(offered, name)).mode == "subagent":
         raise Invalid(f"{agent.name!r} is a subagent, which only another agent can start.")
     return agent

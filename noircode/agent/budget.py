@@ -17,7 +17,9 @@ def check_budget(lineage: Sequence[Session], config: Config, options: TurnOption
     """Checked between steps, so the last one can pass the cap. `unpriced` speaks of the step just taken."""
     cap, spent = budget_of(lineage[0], config, options), max(session["cost"] for session in lineage)
     if cap and spent >= cap:
-        message = f"This session has spent ${spent:.2f} of its ${cap:.2f} cap. Raise it with /budget or --budget."
+        places = 2 if cap >= 0.01 else 4
+        message = f"This session has spent ${spent:.{places}f} of its ${cap:.{places}f} cap."
+        message += " Raise it with /budget or --budget."
         raise TurnFailed(message, "limit.budget")
     if cap and unpriced:
         message = "The spending cap cannot be kept: this model's price is unknown. Set its `cost`, or lift the cap."

@@ -145,6 +145,6 @@ def _completed(name: str, exported: str) -> str:
 
 def _unknown(name: str, config: Config) -> str:
     names = provider_names(config)
-    near = difflib.get_close_matches(name.lower().replace("gemini", "google"), names, 1)
+    near = difflib.get_close_matches(name.lower().replace("gemini", "google"), names, 1, cutoff=0.7)
     hint = f"Did you mean {near[0]}?" if near else f"There are: {', '.join(names)}."
     return f"There is no provider named {name!r}. {hint} Add others under [providers] in {config_file()}."

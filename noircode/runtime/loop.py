@@ -82,5 +82,6 @@ def _check_limits(turn: Turn) -> None:
         message = "The model's replies keep reaching its output limit. Raise the model's `output`, or ask for less."
         raise TurnFailed(message, "limit.output")
     if turn.progress.get("steps", 0) >= turn.limits.max_steps:
-        message = f"The turn reached its limit of {turn.limits.max_steps} steps (max_steps). Prompt again to go on."
+        steps = f"{turn.limits.max_steps} step{'s' * (turn.limits.max_steps > 1)}"
+        message = f"The turn reached its limit of {steps} (max_steps). Prompt again to go on."
         raise TurnFailed(message, "limit.steps")
