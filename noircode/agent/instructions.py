@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
@@ -19,6 +20,8 @@ from noircode.workspace.text import BinaryError, decode
 
 NAMES = ("agents.md", "claude.md")  # in any letter case; the first that is there counts
 MAX_BYTES = 256_000
+MAX_IMPORTS = 20
+_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@(\S{1,300}\.md)\b", re.DOTALL | re.IGNORECASE)  # not in code
 
 
 def instruction_sections(turn: Turn, scope: Scope, agent: AgentDefinition) -> dict[str, str]:
@@ -32,10 +35,22 @@ def instruction_sections(turn: Turn, scope: Scope, agent: AgentDefinition) -> di
     sections["instructions"] = "\n\n".join(entry for entry in entries if not os.path.isabs(entry))
     own = _file_in(config_folder()) or _file_in(Path.home() / ".claude")
     files = [*filter(None, [own]), *(Path(entry) for entry in entries if os.path.isabs(entry))]
-    for path in (*files, *_project_files(turn, scope)):
-        if text := _text_of(path):
-            sections[str(path)] = f"Instructions from {path}:\n{text}"
+    for file in (*files, *_project_files(turn, scope)):
+        for path in _with_imports(file, scope, trusted=file == own):
+            if text := _text_of(path):
+                sections[str(path)] = f"Instructions from {path}:\n{text}"
     return sections
+
+
+def _with_imports(file: Path, scope: Scope, trusted: bool) -> list[Path]:
+    """In a CLAUDE.md, `@name.md` brings that file in."""
+    found = [file]
+    for path in found if file.name.lower() == "claude.md" else ():
+        for name in filter(None, _IMPORT.findall(_text_of(path))):
+            target = Path(os.path.normpath(path.parent / os.path.expanduser(name))) if name.isprintable() else file
+            if target not in found and len(found) <= MAX_IMPORTS and os.path.isfile(target):
+                found += [target] * (target.stat().st_size <= MAX_BYTES and (trusted or _stays_inside(target, scope)))
+    return found
 
 
 def _place(scope: Scope) -> str:
