@@ -31,9 +31,12 @@ async def recover_own(sessions: Sessions) -> None:
     for session_id, group in groupby((job for job in jobs if job.queue == queue), lambda job: job.conversation):
         waiting = list(group)
         # A turn that awaits an answer was not cut off, however long ago it asked.
-        stale = now_ms() - waiting[0].active_at > STALE_MS and not await sessions.pending_requests(session_id)
+        cut_off = not await sessions.pending_requests(session_id)
+        stale = cut_off and now_ms() - waiting[0].active_at > STALE_MS
         for job in waiting if stale else waiting[:1]:
             await catalog.take_over(job, queue, "inactivity" if stale else None)
+        if cut_off:  # The crash may have come between a subagent's end and its parent's wake-up.
+            await sessions.store.wake_inbound(session_id)
     await adopt_orphans(catalog, queue, jobs)
 
 

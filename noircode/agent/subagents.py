@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_DEPTH = 2
 MAX_PER_TURN = 50
-RECHECK_MS = 30_000  # in case a crash fell between a child's end and the wake-up
+RECHECK_MS = 30_000  # in case the wake-up at a child's end is lost
 
 
 class Subagents:
