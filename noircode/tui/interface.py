@@ -139,7 +139,10 @@ class Interface(ABC):
             found, argument = await self._find_command(name[1:]), "".join(rest).strip()
             if found.custom:
                 await self.conversation.submit("command", name=found.custom, text=argument, delivery=delivery)
-            elif work := found.run(self, argument):
+                return
+            run: Callable[..., Awaitable[None] | None] = found.run
+            folded = {"typed": "".join(typed.split(None, 1)[1:])} if found.sends else {}
+            if work := run(self, argument, **folded):
                 await work
         else:
             files = mentioned_files(typed, self.conversation.directory)

@@ -180,6 +180,20 @@ async def test_mentions_and_pastes_reach_the_model_whole(noir):
         assert tui.ui.composer.text.endswith("line 49\n")
 
 
+@pytest.mark.parametrize(("command", "first_line"), [("/queue", "!touch ran"), ("/queue", "Hi"), ("/build", "Hi")])
+async def test_a_folded_paste_gives_no_orders_through_a_command(noir, command, first_line):
+    (noir.project / "private.txt").write_text("not asked for\n")
+    (noir.project / "notes.txt").write_text("remember the milk\n")
+    async with piloted(noir, agent="plan") as tui:
+        await tui.turn()
+        await tui.type(f"{command} ")
+        await tui.paste(f"{first_line}\n@private.txt\n" + "# more\n" * 20)
+        await tui.send(" @notes.txt too")
+        await tui.until(lambda: tui.turns == 2 or (noir.project / "ran").exists())
+        sent = str(noir.model.requests[-1])
+        assert first_line in sent and "remember the milk" in sent and "not asked for" not in sent
+
+
 async def test_an_image_on_the_clipboard_is_attached(noir, monkeypatch, tmp_path):
     (tmp_path / "shot").write_bytes(PNG)
     program(monkeypatch, tmp_path, "pngpaste", f"cat {tmp_path}/shot")

@@ -27,6 +27,7 @@ class Command(NamedTuple):
     in_full: bool = False  # Completion never offers it, so that a half-typed command cannot become it.
     only: type = object  # the kind of interface that it needs
     when: Callable[[Any], object] = bool  # its keys go to the draft while this is false
+    sends: bool = False  # It sends its argument on, so it gets that with its pastes folded as well, as `typed`.
     custom: str = ""  # the server's name for it, if it is a skill or one of the user's own
 
     @property

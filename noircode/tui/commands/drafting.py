@@ -30,10 +30,10 @@ def newline(ui: Desk, _: str) -> None:
     ui.composer.insert("\n")
 
 
-@command("queue", "Send once this turn has ended", keys=("ctrl+q",), argument="MESSAGE")
-async def queue(ui: Interface, text: str) -> None:
+@command("queue", "Send once this turn has ended", keys=("ctrl+q",), argument="MESSAGE", sends=True)
+async def queue(ui: Interface, text: str, typed: str | None = None) -> None:
     if text:
-        await ui.send(text, "queue")
+        await ui.send(text, "queue", typed)
     elif isinstance(ui, Desk):
         ui.send_draft("queue")
 

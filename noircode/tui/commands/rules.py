@@ -45,14 +45,14 @@ async def why(ui: Interface, call: str) -> None:
     await ui.page("Why", partial(explanation_lines, await ui.api("POST", "/api/permission/explain", body)))
 
 
-@command("build", "Hand the plan over to the build agent", argument="[REMARKS]")
-async def build(ui: Interface, remarks: str) -> None:
+@command("build", "Hand the plan over to the build agent", argument="[REMARKS]", sends=True)
+async def build(ui: Interface, remarks: str, typed: str | None = None) -> None:
     if ui.conversation.running:
         raise ClientError("The turn is still running. Let it finish, or stop it, then /build.")
     if not _has_plan(ui):
         raise ClientError("There is no plan to build. Switch with /agent plan, and ask for one.")
     await ui.send("/agent build")
-    await ui.send(f"Carry out the plan. {remarks}")
+    await ui.send(f"Carry out the plan. {remarks}", typed=f"Carry out the plan. {typed or remarks}")
 
 
 @panel
