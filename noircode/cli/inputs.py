@@ -18,7 +18,11 @@ def typed_text(arguments: list[str]) -> str:
 
 
 def attachment(path: Path) -> dict[str, str]:
-    if not path.is_fifo():
+    try:
+        piped = path.is_fifo()
+    except OSError as error:
+        raise ClientError(f"{path} was not attached: {error.strerror}.") from None
+    if not piped:
         return {"uri": path.absolute().as_uri(), "name": str(path)}
     import base64
 

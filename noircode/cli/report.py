@@ -124,7 +124,8 @@ class TextReport(Report):
                     self._aside_shown = True
                 self._note(f"{'' if root else '  '}· {data['name']} {call_subject(data['input'])[:200]}".rstrip())
             case "session.tool.failed":
-                self._note(f"  ! {data['error']['message'].splitlines()[0][:400]}")
+                first_line = data["error"]["message"].partition("\n")[0]
+                self._note(f"  ! {first_line[:400]}")
             case "session.retry.scheduled":
                 self._streamed = {}
                 wait = max(0, data["at"] / 1000 - time.time())

@@ -27,7 +27,7 @@ _REPEATABLE_POSTS = ("/reply", "/interrupt", "/agent", "/model")
 
 
 def session_path(session_id: str, *rest: str) -> str:
-    return "/".join(("/api/session", *(quote(part, safe="") for part in (session_id, *rest))))
+    return "/".join(("/api/session", *(quote(part, safe="", errors="replace") for part in (session_id, *rest))))
 
 
 class Client:

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from noircode.testing import Call, Refuse, Say
+from tests.extending import write
 from tests.harness import wait_for
 
 
@@ -71,7 +72,9 @@ def test_allow_permits_one_thing_and_auto_never_beats_a_policy(noir):
         (["--allow", "shell", "go"], "ACTION:RESOURCE"),
         (["--allow", "bash:ls", "go"], "shell"),
         (["-f", "nosuch.txt", "go"], "nosuch.txt"),
+        (["-f", "x" * 300, "go"], "too long"),
         (["-s", "", "go"], "empty"),
+        (["-s", b"\xff", "go"], "no session"),
         ([], "Give a prompt"),
     ],
 )
@@ -90,6 +93,26 @@ def test_a_provider_failure_exits_with_1(noir):
     noir.model.play(Refuse(400, {"error": {"message": "bad luck"}}))
     result = noir.cli("run", "go")
     assert (result.returncode, result.stdout, "bad luck" in result.stderr) == (1, "", True)
+
+
+def test_a_call_that_fails_without_a_word_does_not_end_the_run(noir):
+    plugin = """
+from pydantic import BaseModel
+from noircode.plugin import Context, Plugin, ToolError
+
+plugin = Plugin()
+
+class Nothing(BaseModel): ...
+
+@plugin.tool()
+async def mute(input: Nothing, context: Context) -> str:
+    "Fails."
+    raise ToolError("")
+"""
+    noir.configure(f'plugins = ["{write(noir.project / "mute.py", plugin)}"]')
+    noir.model.play(Call("mute"), "Went on.")
+    result = noir.cli("run", "--auto", "go")
+    assert (result.stdout, result.stderr) == ("Went on.\n", "· mute\n  ! \n")
 
 
 def test_a_long_answer_reaches_a_slow_reader_whole(noir):
