@@ -188,7 +188,6 @@ async def _sandbox(config: Config) -> Finding:
 def _clipboard() -> Finding:
     usable = {
         "pbcopy": True,
-        "clip.exe": True,
         "wl-copy": os.environ.get("WAYLAND_DISPLAY"),
         "xclip": os.environ.get("DISPLAY"),
         "xsel": os.environ.get("DISPLAY"),

@@ -52,3 +52,8 @@ async def test_without_a_working_sandbox_it_says_how_to_get_one(tmp_path, monkey
     monkeypatch.setattr(bubblewrap, "_program", bubblewrap._program.__wrapped__)
     finding = await _sandbox(Config())
     assert finding.level == "warn" and cause in finding.text and finding.advice
+
+
+def test_a_clipboard_program_counts_only_if_copying_uses_it(own_noir):
+    (own_noir.project / "clip.exe").touch(0o755)
+    assert levels(own_noir.cli("doctor", env={"PATH": str(own_noir.project)}))["clipboard"] == "warn"
