@@ -11,7 +11,7 @@ from acp import schema
 
 from noircode.acp.editor import text_block
 from noircode.client.errors import ClientError
-from noircode.client.mentions import mention
+from noircode.client.mentions import as_typed, mention
 from noircode.protocol.messages import Json, UserMessage
 
 Block = (
@@ -80,8 +80,7 @@ def _local(uri: str, directory: Path) -> _Local | None:
 
 def prompt_blocks(message: UserMessage) -> Iterator[Block]:
     """A stored prompt, as it was typed."""
-    command = message.get("metadata", {}).get("command")
-    yield text_block(f"/{command['name']} {command['arguments']}".strip() if command else message["text"])
+    yield text_block(as_typed(message))
     for file in message.get("files", []):
         if file["mime"].startswith("image/"):
             yield schema.ImageContentBlock(data=file["data"], mime_type=file["mime"])

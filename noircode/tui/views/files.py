@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 PREVIEW_LINES = 14
 
 
-@view("read", "grep", "glob")
+@view("read", "grep", "glob", "find_tools")
 def result(call: ToolBlock, width: int, opened: bool) -> list[Line]:
     return result_lines(call, width) if opened else []
 

@@ -1,4 +1,4 @@
-"""The web, and the tools that are found on demand."""
+"""The web."""
 
 from __future__ import annotations
 
@@ -28,8 +28,3 @@ def web(call: ToolBlock, width: int, opened: bool) -> list[Line]:
     if (reached := metadata.get("url", asked)).rstrip("/") != asked.rstrip("/"):
         return railed([row([(f"→ {reached}", "muted")], width - 2)])
     return []
-
-
-@view("find_tools")
-def found(call: ToolBlock, width: int, opened: bool) -> list[Line]:
-    return result_lines(call, width) if opened else []
