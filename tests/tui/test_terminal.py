@@ -101,6 +101,34 @@ def test_the_mouse_scrolls_and_clicks_and_no_stale_row_survives_a_resize(noir, t
     wait_for(lambda: screen.screen() == before)
 
 
+@pytest.mark.parametrize("arguments", [(), ("mini",)], ids=["full", "mini"])
+def test_focus_going_out_and_in_redraws_no_message_and_decides_the_bell(noir, terminal, tmp_path, arguments):
+    out, back = "\x1b[O", "\x1b[I"
+    noir.model.play("An old answer.", "Watched.", "Missed.")
+    screen = terminal(noir, *arguments, "-s", noir.chat().id)
+    screen.sees("scripted")
+    screen.send("start")  # A whole turn, so that the start's own redraws are over.
+    screen.sees("An old answer.", "Ask, or say")
+    (log := tmp_path / "output").touch()
+    screen.tmux("pipe-pane", f"cat > {log}")
+
+    def output_through(typed):
+        screen.write(typed)
+        wait_for(lambda: typed.encode() in log.read_bytes())
+        return log.read_bytes()
+
+    screen.write(out + back)
+    assert b"An old answer." not in output_through("first")
+    screen.press("Enter")
+    screen.sees("▎ first", "Watched.", "Ask, or say")
+    assert b"\a" not in output_through("second")
+
+    screen.write(out)
+    screen.press("Enter")
+    screen.sees("▎ second", "Missed.")
+    wait_for(lambda: b"\a" in log.read_bytes())
+
+
 def test_two_terminals_on_one_session_agree(noir, terminal):
     noir.configure(ASK)
     noir.model.play(Call("shell", command="touch made"), "Both see this.")
