@@ -18,9 +18,10 @@ from noircode.protocol.sessions import Session
 from noircode.providers.offers import Offer
 from noircode.server.routes.locations import describe_location, list_agents
 from noircode.server.routes.models import list_models
-from noircode.server.routes.sessions import list_sessions
+from noircode.server.routes.sessions import list_sessions, select_agent, select_model
 from noircode.server.routing import folder
 from noircode.server.state import App
+from noircode.server.web.outcome import Outcome
 from noircode.server.web.render import render, url
 
 if TYPE_CHECKING:
@@ -122,6 +123,23 @@ async def models(app: App, address: Address, search: str) -> Response:
         place = 0 if in_use else len(options)
         options[place:place] = [_option(choice, "model", model_name(r), r, note, r == current) for r in (ref, *refs)]
     return await _choose("Model", options, search)
+
+
+async def switch(app: App, choice: Choice, field: str, name: str) -> Outcome | None:
+    """To the agent or model of just this name. None if there is no such one."""
+    if field == "agent":
+        names = [agent["id"] for agent in await list_agents(app, choice.directory) if agent["mode"] != "subagent"]
+    else:
+        names = [f"{model['providerID']}/{model['id']}" for model in await list_models(app, choice.directory)]
+    if len(named := [full for full in names if name in (full, full.partition("/")[2] or full)]) != 1:
+        return None
+    if not choice.session:
+        return {"go": url(**{**choice.address, field: named[0]})}
+    if field == "agent":
+        await select_agent(app, choice.session, {"agent": named[0]})
+    else:
+        await select_model(app, choice.session, {"model": parse_model(named[0])})
+    return {"notice": f"Using {named[0]}."}
 
 
 def _subfolders(directory: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from noircode.protocol.sessions import Session
 from noircode.server.routes import extensions, prompts, sessions
 from noircode.server.routing import validated
 from noircode.server.state import App
-from noircode.server.web.choices import Choice, find_choice
+from noircode.server.web.choices import Choice, find_choice, switch
 from noircode.server.web.outcome import Outcome
 from noircode.server.web.render import render, url
 
@@ -106,6 +106,8 @@ async def _built_in(app: App, choice: Choice, name: str, argument: str, body: Se
         case "new":
             return {"go": url(directory=str(choice.directory))}
         case "model" | "agent":
+            if outcome := await switch(app, choice, name, argument):
+                return outcome
             return {"dialog": url("web", "choose", of=name, search=argument, **choice.address)}
     if not (session := choice.session):
         raise Invalid(f"/{name} needs a session. Send a prompt first.")

@@ -67,7 +67,8 @@ def test_pair_prompt_approve_diff_undo_and_redo(context, noir):
     page = paired_page(context, noir, f"directory={noir.project}")
     press(page, "project")
     press(page, "src")
-    page.get_by_role("link", name="Open src").click()
+    expect(page.locator("dialog input")).to_have_value(re.compile("src$"))
+    page.locator("dialog .primary").click()
     expect(page.locator(".welcome button")).to_have_text("src")
     send(page, "Fix the sum")
     expect(page.locator(".request .code")).to_have_text("python3 sum.py")
@@ -235,9 +236,31 @@ def test_commands_are_completed_and_run(context, noir):
     expect(page.locator("#heading h1")).to_have_text("Greetings")
     send(page, "/agent pl")
     expect(page.locator("dialog .item b")).to_have_text(["plan"])
+    expect(page.locator("dialog .item")).to_be_focused()
     page.keyboard.press("Escape")
+    send(page, "/agent plan")
+    wait_for(lambda: noir.api.get("/api/session")[0]["agent"] == "plan")
     send(page, "/new")
     expect(page.locator("#heading h1")).to_have_text("New session")
+
+
+def test_the_folder_that_is_typed_is_the_one_that_opens(page, noir):
+    (noir.project / "inner").mkdir()
+    send(page, "/new")
+    page.get_by_title("Choose another folder").click()
+    expect(page.locator("dialog input")).to_be_focused()
+    page.locator("dialog input").fill(str(noir.project / "inner"))
+    page.locator("dialog .primary").click()
+    expect(page.get_by_title("Choose another folder")).to_have_text("inner")
+    expect(page.locator("dialog")).to_be_hidden()
+
+
+def test_a_request_counts_its_commands_lines_and_escape_stops_the_turn(page, noir, chat):
+    noir.model.play(Call("shell", command="true\n" * 41 + "touch made"))
+    send(page, "go")
+    expect(page.locator(".request h2 small")).to_have_text("42 lines")
+    page.keyboard.press("Escape")
+    chat.events.wait("session.execution.interrupted")
 
 
 def test_a_partial_redo_says_what_it_left_and_can_be_finished(page, noir, chat):

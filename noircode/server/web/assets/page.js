@@ -63,6 +63,7 @@ const DO = {
     listing.limit = button.value;
     refreshList();
   },
+  openFolder: () => go(`/?${new URLSearchParams({ directory: dialog.querySelector("input").value })}`),
   unfold: (button) => button.closest(".call").querySelector("summary").click(),
   theme() {
     const now = localStorage.theme ?? (matchMedia("(prefers-color-scheme: light)").matches ? "light" : "dark");
@@ -141,6 +142,7 @@ $("draft").onkeydown = (event) => {
   const offered = typed && [...$("completions").children].find(({ value }) => value.startsWith(typed));
   const sends = event.ctrlKey || event.metaKey || !matchMedia("(pointer: coarse)").matches;
   if (event.key === "Enter" && sends) send(event.altKey ? "queue" : "steer");
+  else if (event.key === "Escape" && !typed) document.querySelector("button.stop")?.click();
   else if (event.key === "Tab" && offered) offered.click();
   else if (event.key === "ArrowDown" && offered) offered.focus();
   else return;
