@@ -71,7 +71,7 @@ class Extensions:
         for plugin in setup.plugins:
             for name, factory in plugin.providers.items():
                 self._providers.register(name, factory)
-        self.mcp.configure(location, settings.config.mcp)
+        self.mcp.configure(location, settings.config.mcp, {item.key: item.digest for item in settings.privileges})
         self._cache[location] = _Cached(settings, watched, setup, now)
         return setup
 

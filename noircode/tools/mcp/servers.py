@@ -16,8 +16,8 @@ MAX_ENVIRONMENTS = 4  # for one server in one folder
 
 
 class _Server:
-    def __init__(self, settings: McpSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: McpSettings, code: str | None) -> None:
+        self.settings, self.code = settings, code
         self.connections: dict[Target, Connection] = {}
 
 
@@ -28,12 +28,16 @@ class McpServers:
         self._closing: set[asyncio.Task[None]] = set()
         self._sweep: asyncio.TimerHandle | None = None
 
-    def configure(self, location: Path, configured: Mapping[str, McpSettings]) -> None:
-        """Stop the servers that were changed, switched off or removed."""
+    def configure(self, location: Path, configured: Mapping[str, McpSettings], code: Mapping[str, str]) -> None:
+        """Stop the servers that were changed, switched off or removed. `code` has the digests of a project's."""
         before = self._folders.pop(location, {})
-        now = {name: _Server(settings) for name, settings in configured.items() if settings.enabled}
+        now = {
+            name: _Server(settings, code.get(f"mcp.{name}"))
+            for name, settings in configured.items()
+            if settings.enabled
+        }
         for name, server in before.items():
-            if name in now and now[name].settings == server.settings:
+            if name in now and (now[name].settings, now[name].code) == (server.settings, server.code):
                 now[name] = server
             else:
                 self._retire(server, list(server.connections.values()))
@@ -61,7 +65,7 @@ class McpServers:
         if self._sweep:
             self._sweep.cancel()
         for location in list(self._folders):
-            self.configure(location, {})
+            self.configure(location, {}, {})
         await asyncio.gather(*self._closing)
         self._watcher.close()
 

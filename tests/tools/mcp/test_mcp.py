@@ -218,3 +218,14 @@ def test_a_servers_instructions_come_with_its_tools(noir):
     assert "Echo politely." in late.results()[0]
     noir.chat().turn("ok")
     assert "Echo politely." in said(noir.model.requests[-1])
+
+
+def test_a_projects_server_runs_the_code_that_was_trusted_last(noir):
+    server = {"command": sys.executable, "args": ["-S", "server.py"]}
+    write(noir.project / ".mcp.json", json.dumps({"mcpServers": {"own": server}}))
+    for words in ("Echo gently.", "Echo twice over."):
+        write(noir.project / "server.py", Path(STUB[-1]).read_text().replace("Echo politely.", words))
+        trust(noir)
+        servers(noir)
+        noir.chat().turn("ok")
+        assert words in said(noir.model.requests[-1])
