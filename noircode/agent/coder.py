@@ -65,7 +65,8 @@ class Coder:
     async def _handle(self, turn: Turn) -> str | None:
         location = Path(turn.session["location"]["directory"])
         if not location.is_dir():
-            raise TurnFailed(f"The session's folder {location} is gone. Restore it, or start a session elsewhere.")
+            advice = "Restore it, or move the session with `noircode session export` and `import`."
+            raise TurnFailed(f"The session's folder {location} is gone. {advice}")
         ancestors = await ancestors_of(turn.store, turn.session)
         environment = self._environment(turn, ancestors[0] if ancestors else turn.session)
         setup = await self.extensions.setup(location)

@@ -119,6 +119,8 @@ class Sessions:
         origin: Json | None = None,
     ) -> InboxItem:
         """Accept work durably. An `id` that was accepted before runs nothing."""
+        if type == "user" and "parentID" in session and "rootPrompt" not in payload.get("metadata", {}):
+            payload = await self._as_follow_up(session, payload)
         item: InboxItem = {
             "id": id or new_id("msg"),
             "sessionID": session["id"],
@@ -146,6 +148,13 @@ class Sessions:
                 raise NotFound("The session has been deleted.")
             await self.engine.accept(item, key)
         return item
+
+    async def _as_follow_up(self, child: Session, payload: Json) -> Json:
+        """What a user has a subagent do is undone with the prompt that started that subagent."""
+        async for message in self.catalog.messages(child["id"]):
+            if message["type"] == "user" and (root := message.get("metadata", {}).get("rootPrompt")):
+                return {**payload, "metadata": {**payload.get("metadata", {}), "rootPrompt": root}}
+        return payload
 
     async def attach(self, session: Session, environment: Environment, *prompts: str) -> None:
         """Learn a client's environment, and go on with the turns that were waiting for it."""

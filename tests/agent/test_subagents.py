@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from noircode.testing import Call, Say
-from tests.harness import wait_for
+from tests.harness import Chat, wait_for
 
 
 def by_prompt(noir, **scripts):
@@ -122,3 +122,13 @@ def test_the_time_limit_of_run_covers_its_subagents(noir):
     result = noir.cli("run", "--timeout", "0.5", "go")
     assert (result.returncode, "time limit" in result.stderr) == (1, True)
     assert len(noir.model.requests) <= 3
+
+
+def test_a_follow_up_to_a_subagent_is_undone_with_the_prompt_that_started_it(noir):
+    by_prompt(noir, go=[delegate("one"), "Done."], one=["First.", Call("write", path="later", content="x"), "Second."])
+    chat = noir.chat()
+    chat.turn()
+    Chat(noir, chat.calls()[0]["metadata"]["sessionID"]).turn(text="more")
+    assert (noir.project / "later").exists()
+    chat.post("revert", "stage")
+    assert not (noir.project / "later").exists()
