@@ -14,7 +14,7 @@ from noircode.client.conversation import Conversation
 from noircode.client.errors import ApiError, ClientError
 from noircode.protocol.messages import Json
 from noircode.protocol.sessions import Form, FormField, PermissionRequest
-from noircode.protocol.text import printable
+from noircode.protocol.text import printable, spelled_out
 
 OTHER = "_other"  # ends the key of a field for the user's own words
 
@@ -79,7 +79,7 @@ class Requests:
     async def _permit(self, request: PermissionRequest, call: schema.ToolCallUpdate) -> None:
         options = [schema.PermissionOption(option_id="once", name="Allow", kind="allow_once")]
         if patterns := request.get("save"):
-            name = f"Always allow {printable(', '.join(patterns))} in this project"
+            name = f"Always allow {spelled_out(', '.join(patterns))} in this project"
             options.append(schema.PermissionOption(option_id="always", name=name, kind="allow_always"))
         options.append(schema.PermissionOption(option_id="reject", name="Reject", kind="reject_once"))
         async with self._answering():

@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from typer import Argument, Exit, Option
 
@@ -37,10 +37,12 @@ def api(
     headers = {name.strip().title(): value.strip() for name, _, value in (line.partition(":") for line in header or [])}
     target = quote("/" + path.lstrip("/"), safe="/?&=%+[]:,", errors="replace")
     client = Client(Path.cwd())
-    if about := re.match(r"/api/session/(ses_[\w-]+)(/(prompt|compact|shell|command)$)?", target):
+    if about := re.match(r"/api/session/(ses_[\w-]+)(/(prompt|compact|shell|command)($|\?))?", target):
         client.share_environment(about[1])
         if about[2] and isinstance(fields, dict):
             body = json.dumps({"environment": dict(os.environ), **fields}).encode()
+    if "location" not in target.partition("?")[2]:
+        target += ("&" if "?" in target else "?") + urlencode(client.location, errors="replace")
     try:
         with send(client.service(), method.upper(), target, body, headers) as response:
             out, chunk = sys.stdout.buffer if response.status < 400 else sys.stderr.buffer, b"\n"

@@ -4,14 +4,13 @@ import sys
 from getpass import getpass
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 from typer import Argument, Option
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
-from noircode.client.api import Client
+from noircode.client.api import Client, api_path
 from noircode.protocol.messages import Json
 from noircode.protocol.text import printable
 
@@ -40,7 +39,9 @@ def login(
         key = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     if not key.strip():
         fail("No key was given. Pipe it to stdin, or run this in a terminal.", 2)
-    stored = client.call("PUT", _key_path(chosen["id"]), {"key": key, "check": check}, client.location)
+    stored = client.call(
+        "PUT", api_path("provider", chosen["id"], "key"), {"key": key, "check": check}, client.location
+    )
     print(printable(f"Stored the key for {chosen['name']}{'' if stored['checked'] else ', unchecked'}."))
     if (source := stored["provider"]["keySource"]) != "stored":
         print(printable(f"The key from {SOURCES.get(source, source)} comes first. Remove that to use this one."))
@@ -63,14 +64,10 @@ def list_keys() -> None:
 def logout(provider: str) -> None:
     """Remove a stored key."""
     client = Client(Path.cwd())
-    left = client.call("DELETE", _key_path(provider), query=client.location)
+    left = client.call("DELETE", api_path("provider", provider, "key"), query=client.location)
     print(printable(f"Removed the stored key for {left['name']}."))
     if source := left["keySource"]:
         print(printable(f"There is still one in {SOURCES.get(source, source)}."))
-
-
-def _key_path(provider: str) -> str:
-    return f"/api/provider/{quote(provider, safe='', errors='replace')}/key"
 
 
 def _choose(providers: list[Json], wanted: str | None) -> Json:

@@ -3,10 +3,14 @@
 import json
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
 from noircode.protocol.text import printable
+
+if TYPE_CHECKING:
+    from noircode.config.load import Settings
 
 app = new_app()
 
@@ -43,6 +47,27 @@ def check() -> None:
         settings = load_settings(Path.cwd())
     except ConfigError as error:
         fail(str(error), 2)
-    for warning in settings.warnings:
+    for warning in all_warnings(settings):
         print(printable(f"warning: {warning}"), file=sys.stderr)
     print(printable("\n".join(f"Read {file}" for file in settings.files)) or "There is no config file; defaults apply.")
+
+
+def all_warnings(settings: "Settings") -> list[str]:
+    """Also those of skills, commands, agents and `[tui]`. No plugin or MCP server is run."""
+    import shutil
+
+    from noircode.agent.extensions.setup import gather
+    from noircode.config.cached import Watched
+    from noircode.tui import commands
+    from noircode.tui.discovery import discover
+    from noircode.tui.settings import load_settings
+
+    discover(commands.__name__)
+    (terminal := load_settings()).check_commands(commands.COMMANDS)
+    programs = {name: mcp.command[0] for name, mcp in settings.config.mcp.items() if mcp.enabled and mcp.command}
+    missing = [
+        f"mcp.{name}: {program} is not on PATH."
+        for name, program in programs.items()
+        if not ({"/", "$", "\0"} & set(program) or shutil.which(program))
+    ]
+    return [*gather(Path.cwd(), settings, [], Watched()).settings.warnings, *terminal.warnings, *missing]

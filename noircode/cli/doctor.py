@@ -14,6 +14,7 @@ from typer import Exit
 
 from noircode import __version__
 from noircode.cli.commands import new_app
+from noircode.cli.config import all_warnings
 from noircode.config.paths import config_file, data_folder
 from noircode.protocol.text import printable
 
@@ -65,7 +66,8 @@ def _examine() -> Iterator[tuple[str, Finding]]:
     else:
         config = settings.config
         files = ", ".join(map(str, settings.files)) or f"The defaults; there is no {config_file()}."
-        yield "config", Finding("warn" if settings.warnings else "ok", files, "\n".join(settings.warnings))
+        warnings = all_warnings(settings)
+        yield "config", Finding("warn" if warnings else "ok", files, "\n".join(warnings))
         yield "model", asyncio.run(_model(config))
     yield "service", _service()
     yield "database", asyncio.run(_postgres(config.database)) if config.database else _sqlite()

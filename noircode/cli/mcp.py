@@ -154,19 +154,11 @@ def _configured(name: str) -> McpSettings:
 
 @contextmanager
 def _servers_in(path: Path) -> Iterator[Any]:
-    """The file's `mcp` table, to change. Its comments and layout stay."""
-    import tomlkit
-
-    from noircode.config.document import read_toml
-    from noircode.config.paths import config_file
     from noircode.config.section import ConfigError
-    from noircode.workspace.files import replace_file
+    from noircode.server.settings_file import table_in
 
     try:
-        text = path.read_bytes().decode("utf-8-sig") if path.exists() and read_toml(path) else ""
+        with table_in(path, "mcp") as servers:
+            yield servers
     except ConfigError as error:
         fail(str(error), 2)
-    document = tomlkit.parse(text.replace("\r\n", "\n"))
-    yield document.setdefault("mcp", tomlkit.table(is_super_table=True))
-    changed = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    replace_file(path, changed.encode(errors="replace"), 0o600 if path == config_file() else None)

@@ -4,13 +4,12 @@ import json
 import sys
 from ipaddress import IPv4Address
 from typing import Annotated
-from urllib.parse import quote
 
 from typer import Argument, Context, Option
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
-from noircode.client.api import Client
+from noircode.client.api import Client, api_path
 from noircode.client.figures import age
 from noircode.protocol.text import printable
 
@@ -102,5 +101,5 @@ def revoke(
         fail("Name the devices, as `noircode pair list` shows them, or add --all.", 2)
     else:
         for id in ids:
-            Client().call("DELETE", f"/api/pair/device/{quote(id, safe='')}")
+            Client().call("DELETE", api_path("pair", "device", id))
             print(f"Revoked {id}.")

@@ -3,13 +3,12 @@
 import json
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 from typer import Argument, Option
 
 from noircode.cli import options
 from noircode.cli.commands import new_app
-from noircode.client.api import Client
+from noircode.client.api import Client, api_path
 from noircode.protocol.text import printable
 
 app = new_app()
@@ -44,7 +43,7 @@ def list_rules(
 def remove(ids: Annotated[list[str], Argument(metavar="ID...")]) -> None:
     """Remove saved rules, so that those calls ask again."""
     for id in ids:
-        Client().call("DELETE", f"/api/permission/saved/{quote(id, safe='')}")
+        Client().call("DELETE", api_path("permission", "saved", id))
         print(f"Removed {id}.")
 
 

@@ -161,6 +161,6 @@ class TextReport(Report):
         elif self.exit_code == INTERRUPTED:
             self._note("noircode: interrupted.")
         elif self.exit_code == REFUSED:
-            self._note("noircode: some calls needed approval and were refused. See --auto and --allow.")
+            self._note("noircode: some calls needed approval and were refused. See --allow; --auto covers most.")
         elif not self._answer:
             self._note("noircode: the model finished without an answer.")

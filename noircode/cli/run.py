@@ -19,7 +19,7 @@ from noircode.cli.commands import new_app
 from noircode.cli.inputs import attachment, piped_input, typed_text
 from noircode.cli.report import JsonReport, Report, TextReport
 from noircode.client.api import Client, session_path
-from noircode.client.errors import ClientError
+from noircode.client.errors import ApiError, ClientError
 from noircode.client.feed import Feed
 from noircode.client.service import start_server
 from noircode.client.sessions import Choice, create_session, existing_session, selections
@@ -104,8 +104,8 @@ def _connected(standalone: bool) -> Iterator[Client]:
         yield Client(Path.cwd(), service)
 
 
-def _open(client: Client, choice: Choice, prompt: Json) -> Session:
-    if session := existing_session(client, choice._replace(model=None, agent=None)):
+def _open(client: Client, choice: Choice, prompt: Json, session: Session | None) -> Session:
+    if session:
         prompt["options"] |= selections(choice)  # Not now: another turn may be running.
     else:
         session = create_session(client, choice)
@@ -141,7 +141,8 @@ def _run_turn(client: Client, choice: Choice, prompt: Json, report: Report) -> N
         if not report.begun:  # From then on the server keeps the time.
             raise TimedOut("The time limit passed while another turn of this session was running.")
 
-    session = _open(client, choice, prompt)
+    existing = existing_session(client, choice._replace(model=None, agent=None))
+    session = _open(client, choice, prompt, existing)
     report.session_id, report.item_id = session["id"], new_id("msg")
     if session["status"] == "running":
         signal.signal(signal.SIGALRM, give_up_waiting)
@@ -149,7 +150,12 @@ def _run_turn(client: Client, choice: Choice, prompt: Json, report: Report) -> N
     sent = False
     for events in Feed(client, session["id"], owner=report.item_id):
         if not sent:
-            _submit(client, session, report.item_id, prompt)
+            try:
+                _submit(client, session, report.item_id, prompt)
+            except ApiError as error:
+                if error.usage and not existing:  # or `--continue` would find this empty one
+                    client.call("DELETE", session_path(session["id"]))
+                raise
             sent = True
         for event in events:
             report.take(event)

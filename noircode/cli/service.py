@@ -31,7 +31,7 @@ def start() -> None:
 
 @app.command()
 def stop() -> None:
-    """Stop it. Unfinished turns go on at the next start."""
+    """Stop it. Unfinished turns go on at the next start, and an open interface starts it again at once."""
     print("Stopped." if stop_service() else "Not running.")
 
 

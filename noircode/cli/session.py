@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
+from noircode.cli.options import session_ids
 from noircode.client.api import Client, session_path
 from noircode.client.sessions import Choice, existing_session
 from noircode.config.paths import project_root
@@ -41,7 +42,7 @@ def list_sessions(
 
 
 @app.command()
-def delete(ids: Annotated[list[str], Argument(metavar="ID...")]) -> None:
+def delete(ids: Annotated[list[str], Argument(metavar="ID...", autocompletion=session_ids)]) -> None:
     """Delete sessions for good."""
     for id in ids:
         Client().call("DELETE", session_path(id))

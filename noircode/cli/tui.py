@@ -21,6 +21,8 @@ def client_in(directory: Path | None) -> Client:
 
         nearest = get_close_matches(str(directory), COMMANDS, 1)
         advice = f"Did you mean `noircode {nearest[0]}`?" if nearest else "`noircode --help` lists the commands."
+        if " " in str(directory):
+            advice = "To send it as a prompt, put `run` before it."
         raise ClientError(f"{str(directory)!r} is neither a folder nor a command. {advice}")
     return Client((directory or Path.cwd()).resolve())
 

@@ -26,8 +26,12 @@ TRIES = 4
 _REPEATABLE_POSTS = ("/reply", "/interrupt", "/agent", "/model")
 
 
+def api_path(*parts: str) -> str:
+    return "/".join(("/api", *(quote(part, safe="", errors="replace") for part in parts)))
+
+
 def session_path(session_id: str, *rest: str) -> str:
-    return "/".join(("/api/session", *(quote(part, safe="", errors="replace") for part in (session_id, *rest))))
+    return api_path("session", session_id, *rest)
 
 
 class Client:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from noircode.client.api import Client, session_path
 from noircode.client.errors import ClientError
 from noircode.client.place import Place, describe_place
-from noircode.client.sessions import Choice, existing_session
-from noircode.protocol.models import parse_model
+from noircode.client.sessions import Choice, existing_session, selections
 
 if TYPE_CHECKING:
     from noircode.protocol.sessions import SessionState
 
 PAGE = 60
+NOTHING_TO_CONTINUE = "This folder has no session to continue, so this is a new one. /sessions searches them all."
 
 
 class Opening(NamedTuple):
@@ -25,11 +25,9 @@ def fetch_opening(client: Client, choice: Choice) -> Opening:
     if session := existing_session(client, choice):
         return open_session(client, session["id"])
     place = describe_place(client)
-    if choice.model:
-        try:
-            parse_model(choice.model)
-        except ValueError as error:
-            raise ClientError(str(error)) from None
+    selections(choice)  # so that a malformed model is refused now
+    if choice.resume:
+        place = place._replace(warnings=(*place.warnings, NOTHING_TO_CONTINUE))
     if choice.agent and choice.agent not in (names := [a["id"] for a in client.get("/api/agent", client.location)]):
         raise ClientError(f"There is no agent {choice.agent!r}. Choose one of: {', '.join(names)}.")
     return Opening(place, None)

@@ -23,7 +23,7 @@ from noircode.tui.widgets.completion import Completion
 from noircode.tui.widgets.composer import Composer
 from noircode.tui.widgets.dialogs import Dialog, Page, Picker, Question
 from noircode.tui.widgets.editor import clean
-from noircode.tui.widgets.history import Draft
+from noircode.tui.widgets.history import Draft, recall
 from noircode.tui.widgets.menu import Menu
 
 T = TypeVar("T")
@@ -187,6 +187,11 @@ class Desk(Interface):
         if approval := self.approval:
             approval.focused = False
         (self.dialog or self.composer).paste(text)
+
+    def put_back(self, text: str) -> None:
+        """With its pastes folded again, or their `@names` would become attachments."""
+        typed = (draft for draft in reversed(recall()) if draft.pastes and draft.unfolded().rstrip() == text)
+        self.composer.restore(next(typed, Draft(text, {})))
 
     def send_draft(self, delivery: str) -> None:
         if self.draft.strip():

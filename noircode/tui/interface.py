@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -19,7 +20,7 @@ from noircode.client.opening import Opening, open_session
 from noircode.client.place import Place, branch_of, describe_place
 from noircode.client.sessions import Choice
 from noircode.client.threads import in_thread
-from noircode.protocol.events import TURN_ENDINGS, Event
+from noircode.protocol.events import Event
 from noircode.protocol.models import model_name, parse_model
 from noircode.tui import commands
 from noircode.tui.discovery import discover
@@ -54,8 +55,7 @@ class Interface(ABC):
         self._tasks: set[asyncio.Future[None]] = set()
         discover(commands.__name__)
         self.commands = {name: found for name, found in commands.COMMANDS.items() if isinstance(self, found.only)}
-        for name in settings.keys.keys() - commands.COMMANDS.keys():
-            settings.warn_unknown(name, commands.COMMANDS, "keys.")
+        settings.check_commands(commands.COMMANDS)
 
     # What each interface does in its own way.
 
@@ -152,16 +152,31 @@ class Interface(ABC):
         body = {"decision": decision, **({"message": reason} if reason else {})}
         await self.conversation.call("POST", "permission", request["id"], "reply", body=body)
 
+    def put_back(self, text: str) -> None:
+        """Return a prompt to the draft, ahead of what is there."""
+        self.draft = f"{text}\n{self.draft}" if self.draft else text
+
+    def save(self, name: str, text: str) -> None:
+        """To a new file."""
+        try:
+            with (self.conversation.directory / os.path.expanduser(name)).open("x", encoding="utf-8") as file:
+                file.write(text + "\n")
+        except OSError as error:
+            raise ClientError(f"{name} was not saved: {error.strerror}. Choose another name.") from None
+        self.notify(f"Saved {name}.")
+
     async def reveal(self, message: Message, text: str) -> None:
         """Show where a message holds some text."""
+        await self.show_whole(f"Found “{text}”", message)
 
+    async def show_whole(self, title: str, message: Message) -> None:
         def render(width: int) -> list[Line]:
             layout = Layout()
             layout.resize(width)
             layout.toggle_all()
             return stack(layout.entries(message))
 
-        await self.page(f"Found “{text}”", render)
+        await self.page(title, render)
 
     def quit(self) -> None:
         self.finished.set()
@@ -278,8 +293,11 @@ class Interface(ABC):
         self.refresh()
 
     def _notice(self, event: Event) -> None:
-        if event["type"] in TURN_ENDINGS:
-            self.branch = branch_of(self.conversation.directory)
+        if event["type"].startswith(("session.execution.", "session.revert.")):
+            self.read_branch()
+
+    def read_branch(self) -> None:
+        self.branch = branch_of(self.conversation.directory)
 
     def _react(self, moment: str, data: Json) -> None:
         for reaction in commands.REACTIONS.get(moment, ()):

@@ -114,6 +114,7 @@ def hand_to(ui: Desk, message: Message) -> bool:
         ui.paste(message.text)
     elif isinstance(message, events.AppFocus | events.AppBlur):
         ui.watched = isinstance(message, events.AppFocus)
+        ui.read_branch()
     else:
         return False
     return True

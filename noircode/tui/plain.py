@@ -6,6 +6,7 @@ import asyncio
 import os
 import re
 import select
+import signal
 import sys
 import termios
 from collections.abc import Iterator, Mapping
@@ -64,10 +65,17 @@ class Plain(Interface):
 
     async def run(self, opening: Future[Opening]) -> None:
         self.quit_on_signals()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._cancel)
         self.start(opening)
         self.spawn(self._read())
         await self.finished.wait()
         self.stop()
+
+    def _cancel(self) -> None:
+        if self.conversation.running and not self.conversation.stalled:
+            self.spawn(self.conversation.call("POST", "interrupt"))
+        else:
+            self.quit()
 
     @property
     def draft(self) -> str:

@@ -38,6 +38,10 @@ class Settings:
     def warn(self, key: str, problem: str) -> None:
         self.warnings.append(f"{short_path(config_file())}: tui{key and '.'}{key} {problem}")
 
+    def check_commands(self, known: Collection[str]) -> None:
+        for name in self.keys.keys() - set(known):
+            self.warn_unknown(name, known, "keys.")
+
     def warn_unknown(self, key: str, known: Collection[str], table: str = "") -> None:
         from difflib import get_close_matches
 

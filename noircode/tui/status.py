@@ -90,6 +90,8 @@ def waiting_lines(ui: Interface, width: int) -> list[Line]:
         payload = item["payload"]
         text = {"user": as_typed(payload), "shell": f"! {payload.get('command')}"}.get(item["type"], "/compact")
         label = "next step" if item["type"] == "user" and item["delivery"] == "steer" else "queued"
+        if ui.conversation.transcript.permissions or ui.conversation.transcript.forms:
+            label = "after you answer"
         hint = hints((ui.key_of("take-back"), "to take back")) if item is items[-1] and not ui.draft else []
         lines.append(row([("↳ ", "accent"), (f"{label}  ", "faint"), (text[: 4 * width], "muted")], width, hint))
     return lines

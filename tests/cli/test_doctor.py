@@ -5,6 +5,7 @@ import pytest
 from noircode.cli.doctor import _sandbox
 from noircode.config.schema import Config
 from noircode.workspace.sandbox import bubblewrap
+from tests.extending import write
 
 
 def levels(result):
@@ -57,3 +58,10 @@ async def test_without_a_working_sandbox_it_says_how_to_get_one(tmp_path, monkey
 def test_a_clipboard_program_counts_only_if_copying_uses_it(own_noir):
     (own_noir.project / "clip.exe").touch(0o755)
     assert levels(own_noir.cli("doctor", env={"PATH": str(own_noir.project)}))["clipboard"] == "warn"
+
+
+def test_broken_extensions_and_interface_settings_are_named(noir):
+    noir.configure('[tui.keys]\nmodle = "f2"\n[mcp.gone]\ncommand = ["no-such-program"]')
+    write(noir.project / ".claude/commands/broken.md", "---\ndescription: open\n")
+    for said in (noir.cli("doctor").stdout, noir.cli("config", "check").stderr):
+        assert all(cause in said for cause in ("modle", "no-such-program", "broken.md"))

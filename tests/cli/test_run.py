@@ -200,3 +200,17 @@ def test_the_end_of_a_standalone_run_leaves_other_prompts_to_run(noir):
     assert run.wait(60) == 130
     noir.chat().turn()  # Any work wakes the service before its next poll.
     assert chat.wait(other)["type"] == "session.execution.succeeded"
+
+
+def test_a_refused_prompt_leaves_no_session_behind(noir):
+    assert noir.cli("run", "--allow", "bash:ls", "go").returncode == 2
+    assert noir.api.get("/api/session", {"directory": noir.project}) == []
+
+
+def test_api_and_completion_speak_of_this_folder(noir):
+    write(noir.project / ".claude/commands/here.md", "Hello.")
+    assert '"here"' in noir.cli("api", "get", "/api/command").stdout
+    chat = noir.chat()
+    for typed, offered in (("--agent p", "plan"), ("-m l", "local/scripted"), ("-s ses", chat.id)):
+        asked = {"_NOIRCODE_COMPLETE": "complete_bash", "COMP_WORDS": f"noircode run {typed}", "COMP_CWORD": "3"}
+        assert noir.cli(env=asked).stdout.split() == [offered]

@@ -86,7 +86,7 @@ async def test_keys_meant_for_the_draft_never_answer_a_request(noir):
         await tui.type("ny day")
         assert tui.ui.draft == "any day"
         await tui.press("enter", "enter", "tab", *"yes", "enter", "/", "a", "l", "enter", "ctrl+u")
-        await tui.sees("any day", "next step  yes")
+        await tui.sees("any day", "after you answer  yes")
         assert tui.ui.request and not (noir.project / "one").exists()
 
         await tui.press("tab", "enter", "enter", "enter")
@@ -355,3 +355,14 @@ async def test_every_window_size_draws(noir):
                 assert len(tui.ui.frame(columns, rows)) == rows
         await tui.pilot.resize_terminal(50, 20)
         await tui.until(lambda: len(tui.rows) == 20 and "Commands" in tui.text)
+
+
+async def test_enter_keeps_the_name_of_a_file_that_the_list_leaves_out(noir):
+    for name, text in ((".gitignore", "notes\n"), ("notes", "the one I named"), ("not_these", "a lookalike")):
+        (noir.project / name).write_text(text)
+    (noir.project / ".git").mkdir()
+    async with piloted(noir) as tui:
+        await tui.type("see @notes")
+        await tui.sees("not_these")
+        await tui.turn("")
+        assert "the one I named" in last_prompt(noir)

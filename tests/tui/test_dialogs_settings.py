@@ -194,3 +194,34 @@ def test_opening_an_untrusted_project_and_working_in_it_runs_none_of_its_code(no
     screen.send("go")
     screen.sees("Worked without them.")
     assert not marker.exists()
+
+
+async def test_another_server_is_added_by_its_url_and_a_mistyped_model_is_named(noir):
+    def models(request):
+        good = request.headers.get("Authorization") == "Bearer the-right-key"
+        return as_json({"data": [{"id": "large"}]}) if good else as_json({}, 401)
+
+    with Site() as site:
+        site.pages["/v1/models"] = models
+        noir.home.config_file.write_text("# mine\n")
+        async with piloted(noir) as tui:
+            await tui.send("/connect another")
+            for key, outcome in (("a-wrong-key", "No model is listed there"), ("the-right-key", "build · large")):
+                await tui.sees("The server's URL")
+                assert noir.home.config_file.read_text() == "# mine\n"
+                await tui.press("ctrl+u")
+                await tui.send(f"{site.url}/v1")
+                await tui.sees("Its API key")
+                await tui.send(key)
+                await tui.sees(outcome)
+            assert noir.home.config_file.read_text().split() == [
+                "#",
+                "mine",
+                "[providers.custom]",
+                "base_url",
+                "=",
+                f'"{site.url}/v1"',
+            ]
+            await tui.send("/model custom/lrage")
+            await tui.sees("Did you mean custom/large?")
+        noir.api.call("DELETE", "/api/provider/custom/key")

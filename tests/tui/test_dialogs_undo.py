@@ -1,5 +1,6 @@
 """Undo, redo, the timeline and the diff, as a user drives them."""
 
+import subprocess
 import threading
 
 import pytest
@@ -154,3 +155,42 @@ def test_the_plain_interface_settles_a_conflict(noir, terminal):
         plain.send(line)
         plain.sees(reply)
     assert "Draft: make it" in plain.screen() and not files(noir)
+
+
+async def test_a_command_runs_on_the_undone_files_and_redo_stays_open(noir):
+    noir.model.play(*creates("a"))
+    async with piloted(noir) as tui:
+        await tui.turn()
+        await tui.send("/undo")
+        await tui.sees("Undone · 1 file restored", "› go")
+        await tui.press("ctrl+c")
+        await tui.send("!echo files: $(ls | wc -l)")
+        await tui.sees("Run on the undone files", "files: 0")
+        await tui.until(lambda: not tui.ui.conversation.running)
+        await tui.press("escape", "alt+r")
+        await tui.sees("Made a.", "files: 0")
+        assert list(files(noir)) == ["a"]
+
+
+async def test_an_undone_paste_returns_folded(noir):
+    async with piloted(noir) as tui:
+        await tui.paste("at @notes.txt\n" * 12)
+        await tui.turn("")
+        await tui.send("/undo")
+        await tui.sees("Undone", "12 lines]")
+
+
+async def test_a_change_of_branch_is_told_before_files_are_undone(noir):
+    noir.configure(ALLOW)
+    subprocess.run(
+        "git init -qb main; git -c user.name=a -c user.email=a@b commit -qm one --allow-empty",
+        shell=True,
+        cwd=noir.project,
+        check=True,
+    )
+    noir.model.play(Call("shell", command="git checkout -qb topic; touch a"), "Done.")
+    async with piloted(noir, size=(160, 30), auto=True) as tui:
+        await tui.turn()
+        await tui.send("/undo")
+        await tui.sees("Undo these changes?", "stays on topic")
+        assert list(files(noir)) == ["a"]

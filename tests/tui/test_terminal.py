@@ -244,3 +244,16 @@ def test_a_continue_signal_without_a_stop_does_not_start_the_screen_again(noir, 
     assert threads() < started_with + 5
     screen.close()
     wait_for(lambda: not alive(pid), 20)
+
+
+def test_in_plain_ctrl_c_stops_the_turn_before_it_quits(noir):
+    noir.model.play(Say([gate := threading.Event()]))
+    events, process = noir.follow(), noir.spawn("mini", "--plain", stdin=subprocess.PIPE)
+    print("go", file=process.stdin, flush=True)
+    next(line for line in process.stdout if "You: go" in line)
+    events.wait("session.step.started")
+    process.send_signal(signal.SIGINT)
+    next(line for line in process.stdout if "Interrupted" in line)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 0
+    gate.set()

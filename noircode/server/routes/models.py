@@ -1,17 +1,20 @@
 """The models that can be chosen, and the keys that unlock them."""
 
+from itertools import count
 from pathlib import Path
 from typing import Annotated, NotRequired
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator, StringConstraints
 from typing_extensions import TypedDict
 
 from noircode.agent.environments import Environment
 from noircode.agent.errors import Invalid, NotFound
+from noircode.config.paths import config_file
+from noircode.config.providers import ProviderSettings, checked_url
 from noircode.config.schema import Config
 from noircode.config.section import ConfigError
 from noircode.providers.account import find_account, find_key, key_variables, preset_of, provider_names
-from noircode.providers.discovery import check_key
+from noircode.providers.discovery import check_key, served_models
 from noircode.providers.keys import store_key, stored_keys
 from noircode.providers.offers import Offer
 from noircode.providers.prices import Price, in_force
@@ -20,6 +23,17 @@ from noircode.server.routing import Routes
 from noircode.server.state import App
 
 routes = Routes()
+
+
+def _checked_key(key: str) -> str:
+    if not all("!" <= character <= "~" for character in key):
+        raise Invalid("That is not a key: it has a space or a character that no key has. Copy it again.")
+    return key
+
+
+Key = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16_384), AfterValidator(_checked_key)
+]
 
 
 class ModelLimit(TypedDict):
@@ -79,8 +93,13 @@ class ProviderInfo(TypedDict):
 
 
 class KeyBody(TypedDict):
-    key: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16_384)]
+    key: Key
     check: NotRequired[bool]
+
+
+class ServerBody(TypedDict):
+    baseURL: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(checked_url)]
+    key: NotRequired[Key]
 
 
 class StoredKey(TypedDict):
@@ -150,12 +169,29 @@ async def list_providers(app: App, location: Path) -> list[ProviderInfo]:
     return [_provider(name, config, environment) for name in provider_names(config)]
 
 
+@routes.post("/api/provider")
+async def add_provider(app: App, location: Path, body: ServerBody) -> ProviderInfo:
+    """Add an OpenAI-compatible server to the user's settings, if it lists a model."""
+    from noircode.server.settings_file import table_in
+
+    config, environment = await _config_and_environment(app, location)
+    taken = {*provider_names(config), *stored_keys()}
+    name = next(name for number in count(1) if (name := f"custom{number if number > 1 else ''}") not in taken)
+    table = {"base_url": body["baseURL"]}
+    trial = config.model_copy(update={"providers": {name: ProviderSettings.model_validate(table)}})
+    if not await served_models(find_account(name, trial, environment, body.get("key"))):
+        raise Invalid("No model is listed there. Check the key, that the server runs, and that the URL ends as in /v1.")
+    with table_in(config_file(), "providers") as providers:
+        providers[name] = table
+    if "key" in body:
+        store_key(name, body["key"])
+    return _provider(name, trial, environment)
+
+
 @routes.put("/api/provider/{providerID}/key")
 async def log_in(app: App, location: Path, providerID: str, body: KeyBody) -> StoredKey:
     """Try the key, unless `check` is false, and store it. A refused key is a 400, and the old one stays."""
     config, environment = await _config_and_environment(app, location)
-    if not all("!" <= character <= "~" for character in body["key"]):
-        raise Invalid("That is not a key: it has a space or a character that no key has. Copy it again.")
     account = find_account(providerID, config, environment, body["key"])
     try:
         checked = body.get("check", True) and await check_key(account)

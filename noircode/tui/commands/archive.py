@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import os
 from typing import TYPE_CHECKING
 
-from noircode.client.errors import ClientError
 from noircode.client.figures import age
 from noircode.protocol.text import printable
 from noircode.tui.commands import command
@@ -40,12 +38,7 @@ async def export(ui: Interface, name: str) -> None:
     name = name.strip("'\"") or f"{ui.conversation.id}.md"
     as_json = name.lower().endswith(".json")
     document = await ui.conversation.call("GET", "export", query={"format": "json" if as_json else "markdown"})
-    try:
-        with (ui.conversation.directory / os.path.expanduser(name)).open("x", encoding="utf-8") as file:
-            file.write((json.dumps(document, indent=2) if as_json else printable(document).rstrip()) + "\n")
-    except OSError as error:
-        raise ClientError(f"{name} was not saved: {error.strerror}. Choose another name.") from None
-    ui.notify(f"Saved {name}.")
+    ui.save(name, json.dumps(document, indent=2) if as_json else printable(document).rstrip())
 
 
 def _option(hit: Json, word: str) -> Option[tuple[Json, str]]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
+from noircode.client.api import api_path
 from noircode.client.errors import ApiError, ClientError
 from noircode.tui.commands import command, on
 from noircode.tui.desk import Desk
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from noircode.protocol.messages import Json
 
 _SOURCES = {"config": "key in the config", "stored": "key stored"}
+_ANOTHER: Option[Json] = Option({"id": "another"}, "Another server", "local or remote, by its OpenAI-compatible URL")
 _LOCAL = "No model of {name} answers. Start it with one loaded and /connect again; docs/providers.md has the addresses."
 
 
@@ -33,11 +35,14 @@ def opened(ui: Interface, _: Json) -> None:
 
 @command("connect", "Add a provider's key, or use a local server", argument="[PROVIDER]", aliases=("login",))
 async def connect(ui: Interface, name: str) -> None:
-    options = list(map(_option, await ui.api("GET", "/api/provider")))
+    options = [*map(_option, await ui.api("GET", "/api/provider")), _ANOTHER]
     named = next((option.value for option in options if option.value["id"] == name.lower()), None)
-    if not (provider := named or await ui.pick("Connect", options, name)):
+    provider = named or await ui.pick("Connect", options, name)
+    if provider is _ANOTHER.value:
+        provider = await _add_server(ui)
+    elif provider and not (provider["local"] or await _store_key(ui, provider)):
         return
-    if not (provider["local"] or await _store_key(ui, provider)):
+    if not provider:
         return
     await ui.reload_place()
     if not (offered := [model for model in await ui.list_models() if model["providerID"] == provider["id"]]):
@@ -57,7 +62,7 @@ async def disconnect(ui: Interface, _: str) -> None:
         raise ClientError("No key in use is a stored one. /connect shows where each comes from.")
     provider = await ui.pick("Disconnect", list(map(_option, stored)))
     if provider and await ui.confirm(f"Forget the key for {provider['name']}?", "Forget"):
-        await ui.api("DELETE", _key_path(provider))
+        await ui.api("DELETE", api_path("provider", provider["id"], "key"))
         await ui.reload_place()
         ui.notify(f"Forgot the key for {provider['name']}.")
 
@@ -65,11 +70,21 @@ async def disconnect(ui: Interface, _: str) -> None:
 def _option(provider: Json) -> Option[Json]:
     source = provider["keySource"]
     note = _SOURCES.get(source, f"key in ${source}") if source else ""
-    return Option(provider, provider["name"], "on this machine" if provider["local"] else "", note, "good")
+    return Option(provider, provider["name"], "local, on this machine" if provider["local"] else "", note, "good")
 
 
-def _key_path(provider: Json) -> str:
-    return f"/api/provider/{quote(provider['id'], safe='')}/key"
+async def _add_server(ui: Interface) -> Json | None:
+    """Ask until it lists a model or the user backs out. Many need no key, so it is tried without one first."""
+    url, about = "", "Such as http://127.0.0.1:8080/v1"
+    while url := await ui.ask("The server's URL", url, about=about) or "":
+        with suppress(ApiError):
+            return dict(await ui.api("POST", "/api/provider", {"baseURL": url}))
+        key = await ui.ask("Its API key", about="It lists no model without one. Esc goes back.", secret=True)
+        try:
+            return dict(await ui.api("POST", "/api/provider", {"baseURL": url, "key": key or None}))
+        except ApiError as error:
+            about = str(error)
+    return None
 
 
 async def _store_key(ui: Interface, provider: Json) -> bool:
@@ -79,7 +94,7 @@ async def _store_key(ui: Interface, provider: Json) -> bool:
     while key := await ui.ask(f"API key for {provider['name']}", about=about, secret=True):
         ui.notify("Checking the key…")
         try:
-            stored = await ui.api("PUT", _key_path(provider), {"key": key})
+            stored = await ui.api("PUT", api_path("provider", provider["id"], "key"), {"key": key})
         except ApiError as error:
             about = f"{error}\n{where}".strip()
             continue

@@ -11,7 +11,6 @@ from noircode.tui.clipboard import saved_image
 from noircode.tui.commands import command
 from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
-from noircode.tui.widgets.history import Draft
 
 
 @command("send", "Send; during a turn, steer it", keys=("enter",), listed=False, only=Desk)
@@ -50,11 +49,7 @@ async def take_back(ui: Interface, _: str) -> None:
     item, payload = waiting[-1], waiting[-1]["payload"]
     await ui.conversation.call("DELETE", "inbox", item["id"])
     texts = {"shell": f"!{payload.get('command')}", "compaction": f"/compact {payload.get('focus', '')}"}
-    text = texts.get(item["type"]) or as_typed(payload)
-    if isinstance(ui, Desk):
-        ui.composer.restore(Draft(text, {}))
-    else:
-        ui.draft = text
+    ui.put_back(texts.get(item["type"]) or as_typed(payload))
 
 
 @command("discard", "Drop the draft", in_full=True)

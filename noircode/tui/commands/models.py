@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from noircode.client.errors import ClientError
 from noircode.client.figures import tokens
+from noircode.client.sessions import Choice, selections
 from noircode.protocol.models import model_name, parse_model
 from noircode.tui.commands import command, on
 from noircode.tui.interface import Interface
@@ -28,10 +29,8 @@ async def model(ui: Interface, name: str) -> None:
         return narrow((_option(info, info is ui.model_info) for info in listed), query)
 
     if "/" in name:
-        try:
-            return await _use_model(ui, parse_model(name))
-        except ValueError as error:
-            raise ClientError(str(error)) from None
+        await _use_model(ui, ref := selections(Choice(model=name))["model"])
+        return await _warn_if_unlisted(ui, ref)
     if chosen := await ui.pick("Model", search, name):
         await _use_model(ui, {"providerID": chosen["providerID"], "id": chosen["id"]})
     return None
@@ -92,6 +91,17 @@ async def _use_model(ui: Interface, ref: ModelRef) -> None:
         await ui.conversation.call("POST", "model", body={"model": ref})
     ui.conversation.choice = ui.conversation.choice._replace(model=model_name(ref))
     ui.attempt(learn_about_model, ui, {})
+
+
+async def _warn_if_unlisted(ui: Interface, ref: ModelRef) -> None:
+    """It is used all the same, since gateways serve models that they do not list."""
+    from difflib import get_close_matches
+
+    provider, id = ref["providerID"], ref["id"]
+    listed = [model["id"] for model in await ui.list_models() if model["providerID"] == provider]
+    if listed and id not in listed and f"{id}:latest" not in listed:
+        nearest = get_close_matches(id, listed, 1, cutoff=0)[0]
+        ui.notify(f"{provider} does not list {id}. Did you mean {provider}/{nearest}?", error=True)
 
 
 async def _use_agent(ui: Interface, name: str) -> None:

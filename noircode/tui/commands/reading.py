@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -82,13 +81,7 @@ async def copy_answer(ui: Interface, _: str) -> None:
 def save(ui: Interface, name: str) -> None:
     if not name:
         raise ClientError("Name the file, as in /save answer.md")
-    text, path = _last_answer(ui), ui.conversation.directory / os.path.expanduser(name)
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text + "\n")
-    except OSError as error:
-        raise ClientError(f"{name} was not saved: {error.strerror}. Choose another name.") from None
-    ui.notify(f"Saved {name}.")
+    ui.save(name, _last_answer(ui))
 
 
 def _last_answer(ui: Interface) -> str:

@@ -87,7 +87,7 @@ async def _rename(ui: Interface, session: Session, title: str | None) -> None:
 
 async def _fork(ui: Interface, session: Session) -> None:
     await ui.open((await ui.api("POST", session_path(session["id"], "fork"), {}))["id"])
-    ui.notify("This is the copy. The original is unchanged.")
+    ui.notify("This is the copy. The original keeps its messages; the two share their files.")
 
 
 async def _delete(ui: Interface, session: Session) -> None:

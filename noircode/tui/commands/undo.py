@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING
 from noircode.client.errors import ClientError
 from noircode.client.figures import age, counted
 from noircode.client.mentions import as_typed, mention
-from noircode.tui.commands import command, panel
-from noircode.tui.desk import Desk
+from noircode.tui.commands import command, on, panel
 from noircode.tui.fullscreen import FullScreen
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.lines import Line, hints, row
-from noircode.tui.widgets.history import Draft
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -35,7 +33,7 @@ async def redo(ui: Interface, _: str) -> None:
     from noircode.tui.widgets.restoring import choose_files
 
     preview = await ui.conversation.call("POST", "redo", "preview", body={})
-    if (choices := await choose_files(ui, "redo", preview["files"])) is not None:
+    if (choices := await choose_files(ui, "redo", preview)) is not None:
         returned = await _draft_of(ui, ui.conversation.session.get("revert", {}))
         done = await ui.conversation.call("POST", "redo", body=choices)
         _withdraw(ui, returned)
@@ -61,6 +59,15 @@ async def timeline(ui: Interface, _: str) -> None:
     chosen = await browse(ui, Listing("Go back to before…", prompts, preview, {"enter": "rewind"}, rows=16))
     if chosen and (way := await ui.pick("Rewind", ways)):
         await _rewind(ui, {"messageID": chosen[0]["messageID"], "files": way[0], "conversation": way[1]})
+
+
+@on("session.shell.ended")
+async def show_hidden_command(ui: Interface, data: Json) -> None:
+    """While an undo is staged, a `!` command lands among the hidden messages."""
+    conversation = ui.conversation
+    message = conversation.transcript.by_id.get(data["shell"]["metadata"].get("messageID"))
+    if message and "messageID" in conversation.session.get("revert", {}):
+        await ui.show_whole("Run on the undone files", message)
 
 
 @panel
@@ -101,7 +108,7 @@ async def _rewind(ui: Interface, request: Json) -> None:
     if conversation.running:  # The user must see what its last command changed, too.
         await _stop(ui)
         preview = await conversation.call("POST", "revert", "preview", body=request)
-    if (choices := await choose_files(ui, "undo", preview["files"])) is None:
+    if (choices := await choose_files(ui, "undo", preview)) is None:
         return
     earlier = await _draft_of(ui, conversation.session.get("revert", {}))
     body = {"messageID": preview.get("messageID"), **request, **choices}
@@ -136,14 +143,11 @@ async def _draft_of(ui: Interface, revert: Json) -> str:
 
 
 def _withdraw(ui: Interface, text: str) -> None:
-    if text and ui.draft == text:
+    if text and ui.draft.rstrip() == text:
         ui.draft = ""
 
 
 def _put_back(ui: Interface, text: str, files: list[Json]) -> None:
-    if isinstance(ui, Desk):
-        ui.composer.restore(Draft(text, {}))
-    else:
-        ui.draft = f"{text}\n{ui.draft}" if ui.draft else text
+    ui.put_back(text)
     if pasted := [file["name"] for file in files if file["source"]["type"] != "uri"]:
         ui.notify(f"Not from a file, so not in the draft: {', '.join(pasted)}", error=True)

@@ -198,7 +198,8 @@ def _shell(message: ShellMessage, width: int, opened: bool) -> list[Line]:
 
 def _compaction(message: CompactionMessage, width: int, opened: bool) -> list[Line]:
     if "error" in message:
-        return failure(f"Compaction failed. {message['error']['message']}", width)
+        stopped = message["error"]["type"] == "interrupted"  # The turn's ending says so.
+        return [] if stopped else failure(f"Compaction failed. {message['error']['message']}", width)
     label = " Compacting… " if message["status"] == "running" else " Conversation compacted "
     rule = row([("──", "edge"), (label, "muted"), ("─" * (width - len(label) - 2), "edge")], width)
     if not opened:
@@ -209,7 +210,8 @@ def _compaction(message: CompactionMessage, width: int, opened: bool) -> list[Li
 
 def _ending(message: IdleMessage, width: int) -> list[Line]:
     if "error" in message:
-        return failure(message["error"]["message"], width, "Send a message to go on, or /model to try another.")
+        advice = "Send a message to go on, or /model to try another."
+        return failure(message["error"]["message"], width, advice * message["error"]["type"].startswith("provider"))
     reason = message.get("reason", "user")
     return wrap([("Interrupted" + ("" if reason == "user" else f" ({reason})"), "muted")], width, [("■ ", "warn")])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -68,7 +69,7 @@ class Completion:
             return False
         if key == "escape" and menu.options:
             self._dismissed = self._start
-        elif key == "enter" and self._sign == "/" and self._names_a_command():
+        elif key == "enter" and (self._names_a_command() if self._sign == "/" else self._names_a_file(menu)):
             return False
         elif key in ("tab", "enter") and menu.chosen:
             self._accept(name := menu.chosen.value)
@@ -84,6 +85,11 @@ class Completion:
         return any(
             word in found.aliases or (found.in_full and word == found.name) for found in self._ui.commands.values()
         )
+
+    def _names_a_file(self, menu: Menu[str]) -> bool:
+        """One that the list leaves out, as it does ignored ones, must not give way to a lookalike."""
+        listed = any(option.value == menu.query for option in menu.options)
+        return not listed and os.path.isfile(self._ui.conversation.directory / (menu.query or ""))
 
     def _accept(self, value: str) -> None:
         text = f"/{value}" if self._sign == "/" else mention(value)

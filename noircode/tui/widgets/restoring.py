@@ -12,27 +12,30 @@ from noircode.tui.render.changes import in_doubt, patch_lines
 from noircode.tui.widgets.browser import Listing, Render, browse
 
 if TYPE_CHECKING:
-    from noircode.protocol.undo import RevertFile
+    from noircode.protocol.undo import Preview, RevertFile
 
 _SHARED = "Some changed during a long command, so you may have saved them yourself."
+_NOTES_SHOWN = 2
 _CONFLICT = "A conflict is left alone unless you overwrite it."
 
 
-async def choose_files(ui: Interface, verb: str, files: list[RevertFile]) -> dict[str, list[str]] | None:
-    """The request's `keep` and `overwrite`, or None to do nothing. It asks only if some file is in doubt."""
+async def choose_files(ui: Interface, verb: str, preview: Preview) -> dict[str, list[str]] | None:
+    """The request's `keep` and `overwrite`, or None to do nothing. It asks only if something is in doubt."""
+    files, notes = preview["files"], preview["notes"]
     switched: set[str] = set()
 
     def option(file: RevertFile) -> Option[RevertFile]:
-        return _option(file, file["file"] in switched)
+        return _option(file, file["file"] in switched, verb)
 
     def switch(file: RevertFile) -> Option[RevertFile]:
         switched.symmetric_difference_update({file["file"]} if _is_open(file) else ())
         return option(file)
 
-    if any(map(in_doubt, files)):
+    if any(map(in_doubt, files)) or (files and notes):
         files = sorted(files, key=lambda file: (not in_doubt(file), not file.get("shared")))
         about = [_SHARED] * any(file.get("shared") for file in files)
         about += [_CONFLICT] * any(file["action"] == "conflict" for file in files)
+        about += notes[:_NOTES_SHOWN]
         title = f"{verb.capitalize()} these changes?"
         if isinstance(ui, Desk):
             listing = Listing(title, list(map(option, files)), _preview, {"enter": verb}, " ".join(about), switch)
@@ -58,7 +61,7 @@ def _is_open(file: RevertFile) -> bool:
     return file["action"] not in ("skipped", "kept")
 
 
-def _option(file: RevertFile, switched: bool) -> Option[RevertFile]:
+def _option(file: RevertFile, switched: bool, verb: str) -> Option[RevertFile]:
     conflict = file["action"] == "conflict"
     detail = "conflict" if conflict else "perhaps yours" if file.get("shared") else ""
     if not _is_open(file):
@@ -68,7 +71,8 @@ def _option(file: RevertFile, switched: bool) -> Option[RevertFile]:
     elif conflict:
         fate, role = "overwrite", "bad"
     else:
-        fate, role = "remove" if file["status"] == "deleted" else file["action"], "good"
+        fate, role = {"restore": f"{verb} the change", "merge": "merge"}[file["action"]], "good"
+        fate = "remove" if file["status"] == "deleted" else fate
     return Option(file, file["file"], detail, fate, role)
 
 
