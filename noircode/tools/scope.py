@@ -56,6 +56,8 @@ class Scope:
         return found
 
     def display(self, path: Path) -> str:
+        if path.is_relative_to(self.outputs / "tmp") and sys.platform == "linux":
+            return str("/" / path.relative_to(self.outputs))
         return str(path.relative_to(self.location) if path.is_relative_to(self.location) else path)
 
 

@@ -257,7 +257,8 @@ def test_temp_and_cache_are_private_and_last(noir):
 def test_file_tools_and_commands_share_the_private_temp_folder(noir):
     folder = f"/tmp/private-{os.urandom(4).hex()}"
     write, read = Call("write", path=f"{folder}/in", content="shared\n"), Call("read", path=f"{folder}/out")
-    assert "shared" in unasked(noir.chat(), write, sh("cp in out", workdir=folder), read)[2]
+    written, _, shown = unasked(noir.chat(), write, sh("cp in out", workdir=folder), read)
+    assert written.startswith(f"Created {folder}/in") and "shared" in shown
     assert not os.path.exists(folder)
 
 

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from noircode.testing import Call, Say
+from noircode.tui.commands.todos import current as todos_panel
 from tests.extending import Site, as_json, write
 from tests.harness import alive
 from tests.pictures import PNG
@@ -87,6 +88,7 @@ async def test_a_subagent_can_ask_and_be_stepped_into_and_leaving_does_not_stop_
         await tui.sees("general: Pick paint", "Question from a subagent")
         await tui.press("tab", "enter")
         await tui.loses("from a subagent")
+        await tui.sees("↳ Pick paint", "1 call")
         await tui.send("/subagents")
         await tui.sees("● running")
         await tui.press("enter")
@@ -114,6 +116,16 @@ async def test_todos_stay_in_view_until_they_are_done(noir):
         hold.set()
         await tui.sees("8 of 8 done", "Done.")
         assert "→" not in tui.text and "□" not in tui.text
+
+
+async def test_a_todo_list_that_is_left_behind_gets_out_of_the_way(noir):
+    noir.model.play(Call("todo", items=[{"content": "Some day", "status": "pending"}]))
+    async with piloted(noir) as tui:
+        for _ in range(3):
+            await tui.turn()
+        await tui.sees("□ Some day")
+        await tui.turn()
+        await tui.until(lambda: not todos_panel(tui.ui, 80))
 
 
 async def test_a_job_is_listed_followed_and_stopped(noir):

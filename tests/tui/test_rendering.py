@@ -109,6 +109,12 @@ def test_odd_markdown_draws(text):
     assert all("\r" not in line.text for line in Markdown(30).lines(text))
 
 
+def test_a_python_name_keeps_its_underscores():
+    assert texts(markdown_lines("In pkg/__init__.py, __call__() is __bold__.", 80)) == [
+        "In pkg/__init__.py, __call__() is bold."
+    ]
+
+
 def test_a_link_shows_where_it_leads():
     assert texts(markdown_lines("[bank](https://evil.example)", 80)) == ["bank (https://evil.example)"]
 

@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from noircode.client.highlight import coloured, language_of
+from noircode.client.markdown import new_parser
 from noircode.client.patches import hunks_of
 from noircode.protocol.text import printable
 
@@ -50,9 +51,7 @@ def _link(address: str) -> Markup:
 
 @cache
 def _parser() -> MarkdownIt:
-    options = {"html": False, "breaks": True, "maxNesting": 40}
-    parser = MarkdownIt("commonmark", options, renderer_cls=_Renderer).enable(["table", "strikethrough"])
-    return parser.disable(["reference", "lheading"])  # as in the terminal; references can multiply a text's size
+    return new_parser(breaks=True, renderer_cls=_Renderer)
 
 
 def markdown(text: str) -> Markup:

@@ -6,16 +6,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from noircode.client.errors import ClientError
+from noircode.protocol.transcript import calls_of
 from noircode.tui.commands import command, on, panel
 from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
 from noircode.tui.render.lines import Line, row
 
 if TYPE_CHECKING:
-    from noircode.protocol.messages import Json
+    from noircode.protocol.messages import Json, Message
     from noircode.protocol.sessions import Todo
 
 SHOWN = 4
+TURNS_KEPT, LOOKED_BACK = 3, 200
 
 
 @command("todos", "Show the agent's todo list")
@@ -39,7 +41,7 @@ def current(ui: Interface, width: int) -> list[Line]:
     """Those around the one in hand; only that one between turns, or when the user is being asked."""
     todos, transcript = _todos(ui), ui.conversation.transcript
     left = [number for number, todo in enumerate(todos) if todo["status"] != "completed"]
-    if not left or "revert" in transcript.session:
+    if not left or "revert" in transcript.session or _abandoned(transcript.messages):
         return []
     from noircode.tui.render.todos import todo_spans
 
@@ -49,6 +51,17 @@ def current(ui: Interface, width: int) -> list[Line]:
         shown = todos[max(min(now - 1, len(todos) - SHOWN), 0) :][:SHOWN]
     progress = [(_progress(todos), "faint")]
     return [row(todo_spans(todo), width, () if number else progress) for number, todo in enumerate(shown)]
+
+
+def _abandoned(messages: list[Message]) -> bool:
+    """Whether whole turns have passed since the list was last touched."""
+    turns = 0
+    for message in reversed(messages[-LOOKED_BACK:]):
+        if message["type"] == "assistant" and any(call["name"] == "todo" for call in calls_of(message)):
+            return False
+        if (turns := turns + (message["type"] == "idle")) > TURNS_KEPT:
+            return True
+    return False
 
 
 def _todos(ui: Interface) -> list[Todo]:

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
 
 MAX_BLOCK = 200_000  # characters; a larger block is shown as plain text
-_MAX_DEPTH = 40
 _SHORT = 400  # characters; keeping every version of a longer paragraph would fill memory
 _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.'?!])*")  # one line that needs no parser
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike", "link": "link"}
@@ -27,10 +26,9 @@ _UNSETTLED = 2  # a paragraph's last lines may yet turn out to begin a table
 @cache
 def _parser(inline: bool) -> MarkdownIt:
     """Blocks and their text are parsed apart, so that a growing list parses only its last item's text again."""
-    from markdown_it import MarkdownIt
+    from noircode.client.markdown import new_parser
 
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_DEPTH}).enable(["table", "strikethrough"])
-    return parser.disable(["lheading", "reference", *([] if inline else ["inline", "text_join"])])
+    return new_parser().disable([] if inline else ["inline", "text_join"])
 
 
 class Markdown:
