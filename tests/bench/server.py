@@ -12,7 +12,7 @@ from statistics import median
 
 from noircode.client.api import session_path
 from noircode.testing import Call, Say, ScriptedModel
-from tests.harness import Home, Noir
+from tests.harness import Home, Noir, wait_for
 
 WORDS = [f"{a}{b}" for a in ("parse", "load", "emit", "token", "index", "route", "cache") for b in range(300)]
 
@@ -51,7 +51,8 @@ def gaps(noir, chat, calls):
         return next(steps)
 
     noir.model.fallback = reply
-    chat.turn(auto=True)
+    prompt = chat.prompt(options={"auto": True})
+    assert wait_for(lambda: chat.events.endings.get(prompt), 1000)["type"] == "session.execution.succeeded"
     return [(later - earlier) * 1000 for earlier, later in pairwise(arrivals)]
 
 
