@@ -3,6 +3,8 @@
 import codecs
 import os
 from collections.abc import Callable
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 HEAD, TAIL = 8_000, 16_000  # bytes shown of a long output
@@ -47,7 +49,7 @@ class Output:
         if not self.is_long(since):
             start = max(0, len(self._tail) - (self.size - since))
             before, whole = self._text(self._tail[:start]), self._text(self._tail)
-            return whole[len(os.path.commonprefix([before, whole])) :]  # noqa: RUF071 (text, not paths)
+            return whole[sum(takewhile(bool, map(eq, before, whole, strict=False))) :]  # past what the two have in common
         self.flush()
         head = "" if since else _first(self._text(self._head), HEAD)
         part = f"The first {SAVED >> 20} MB are" if self.size > SAVED else "All of it is"
