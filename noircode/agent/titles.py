@@ -62,4 +62,5 @@ class Titles:
         text, finish = await complete(model, ModelRequest("", [prompt], max_output=MAX_OUTPUT), lambda _: None)
         usage = {"model": ref, "tokens": finish.tokens, "cost": finish.cost}
         await self._sessions.record(session["id"], "session.usage.recorded", source="title", **usage)
-        return as_title(re.sub(r"(?s)<think>.*?(</think>|$)", "", text).strip().partition("\n")[0].strip("#*\"'`. "))
+        line = re.sub(r"(?s)<think>.*?(</think>|$)", "", text).strip().partition("\n")[0]
+        return as_title(re.sub(r"(?i)^\W*title\W*:", "", line).strip("#*\"'`. "))

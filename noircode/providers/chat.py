@@ -8,6 +8,7 @@ from noircode.protocol.messages import AssistantMessage, FileContent, FinishReas
 from noircode.providers.adapter import Adapter
 from noircode.providers.dialect import Dialect
 from noircode.providers.reply import Refusal, Reply, count, split_totals
+from noircode.providers.think_tags import ThinkTags
 from noircode.providers.tools import digest, object_schema, portable_name
 from noircode.providers.wire import decode, encode, join_halves
 from noircode.runtime.model import Arguments, Call, ModelRequest, Native, Reasoning, Text, UserTurn, result_of
@@ -143,6 +144,7 @@ class ChatReply(Reply):
         self._calls: list[_Call] = []
         self._reasoning: Json = {}
         self._spoke = False
+        self._tags = ThinkTags()
 
     def read(self, event: Json) -> None:
         if event.get("error") or event.get("object") == "error":
@@ -170,6 +172,7 @@ class ChatReply(Reply):
             self.reason = self.reason or "stop"
 
     def settle(self) -> None:
+        self._read_tagged("", last=True)
         if self._reasoning:
             self.add(Native(REASONING, self._reasoning))
         for call in self._calls:
@@ -181,13 +184,20 @@ class ChatReply(Reply):
     def _read_content(self, content: str | list[Json]) -> None:
         self._spoke = True
         if isinstance(content, str):
-            self.write(Text, TEXT, content)
+            if self._tags.place == "answer":
+                self.write(Text, TEXT, content)
+            else:
+                self._read_tagged(content)
             return
         for item in content:  # Mistral
             if item.get("type") == "thinking":
                 self.write(Reasoning, REASONING, "".join(piece.get("text", "") for piece in item["thinking"]))
             elif item.get("text"):
                 self.write(Text, TEXT, item["text"])
+
+    def _read_tagged(self, content: str, last: bool = False) -> None:
+        for thought, text in self._tags.split(content, last):
+            self.write(Reasoning if thought else Text, REASONING if thought else TEXT, text)
 
     def _read_reasoning(self, delta: Json) -> None:
         for name in REASONING_FIELDS:

@@ -1,10 +1,11 @@
 """What the file tools share in taking arguments and in reporting failure."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from noircode.runtime.errors import ToolError
 
@@ -22,6 +23,8 @@ def _well_formed(text: str) -> str:
 
 Name = Annotated[str, AfterValidator(_usable)]  # a path or a pattern
 Content = Annotated[str, AfterValidator(_well_formed)]
+# Some models send a list or an object as a string that holds its JSON.
+OR_AS_TEXT = BeforeValidator(lambda given: json.loads(given) if isinstance(given, str) else given)
 
 
 class Arguments(BaseModel):

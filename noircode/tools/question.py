@@ -1,11 +1,12 @@
 """The `question` tool."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, field_validator
 
 from noircode.protocol.sessions import FormField
 from noircode.runtime.tool import ToolResult, tool
+from noircode.tools.arguments import OR_AS_TEXT
 from noircode.tools.scope import Context
 
 NOBODY = "Nobody is there to answer. Choose sensibly, and say what you assumed."
@@ -35,7 +36,7 @@ class Question(BaseModel, defer_build=True):
 
 
 class Questions(BaseModel, defer_build=True):
-    questions: list[Question] = Field(min_length=1, max_length=10)
+    questions: Annotated[list[Question], Field(min_length=1, max_length=10), OR_AS_TEXT]
 
 
 async def _check(asked: Questions, context: Context) -> None:

@@ -1,10 +1,11 @@
 """The `todo` tool."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from noircode.runtime.tool import ToolResult, tool
+from noircode.tools.arguments import OR_AS_TEXT
 from noircode.tools.scope import Context
 
 
@@ -14,7 +15,7 @@ class Item(BaseModel, defer_build=True):
 
 
 class Todos(BaseModel, defer_build=True):
-    items: list[Item] = Field(max_length=100)
+    items: Annotated[list[Item], Field(max_length=100), OR_AS_TEXT]
 
 
 async def _check(todos: Todos, context: Context) -> None:

@@ -204,3 +204,11 @@ def test_a_model_that_says_and_does_nothing_is_asked_once_more(noir):
     chat = noir.chat()
     chat.turn(Say("", reasoning="Only a thought."), "An answer.")
     assert chat.turn("", " ", outcome="failed")["error"]["type"] == "provider.empty"
+
+
+def test_a_small_models_list_as_text_and_labelled_title_are_understood(noir):
+    noir.model.aside = '**Title:** "Tidy up"'
+    chat = noir.chat(title=None)
+    chat.turn(Call("todo", items='[{"content": "Sweep"}]'), Call("todo", items="Sweep"), "ok")
+    assert [call["status"] for call in chat.calls()] == ["completed", "error"]
+    wait_for(lambda: chat.get()["title"] == "Tidy up")

@@ -202,3 +202,22 @@ async def test_other_ways_to_report_usage(vendor, connect, usage):
     usage = usage | {"prompt_tokens": 500, "completion_tokens_details": {"reasoning_tokens": 10}}
     vendor.script.append(sse(chunk({}, "stop") | {"usage": usage}))
     assert (await Talk().step(connect(vendor)))["tokens"] == count_tokens(100, 20, 10, 400)
+
+
+@pytest.mark.parametrize(
+    ("content", "thought", "answer"),
+    [
+        ("\n<think>a < b</think>\n\nSo <think> it is.", "a < b", "So <think> it is."),
+        ("<think>cut off </th", "cut off </th", ""),
+        (" <thin", "", " <thin"),
+        ("<b>No</b> <think>x</think>", "", "<b>No</b> <think>x</think>"),
+    ],
+)
+async def test_think_tags_that_open_a_reply_are_reasoning_however_they_are_cut(
+    vendor, connect, content, thought, answer
+):
+    for size in (1, 2, 3, 5, 100):
+        deltas = [chunk({"content": content[at : at + size]}) for at in range(0, len(content), size)]
+        vendor.script.append(sse(*deltas, chunk({}, "stop"), "[DONE]"))
+        blocks = {block["type"]: block["text"] for block in (await Talk().step(connect(vendor)))["content"]}
+        assert (blocks.get("reasoning", ""), blocks.get("text", "")) == (thought, answer)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, TypeAdapter
+from pydantic import TypeAdapter
 
 from noircode.protocol.messages import Json
 from noircode.protocol.text import clip
@@ -17,7 +17,7 @@ from noircode.runtime.errors import ToolError
 from noircode.runtime.model import ToolSpec
 from noircode.runtime.schema import tool_schema
 from noircode.runtime.tool import Tool, ToolResult
-from noircode.tools.arguments import Arguments, Name
+from noircode.tools.arguments import OR_AS_TEXT, Arguments, Name
 from noircode.tools.mcp.connection import Connection
 from noircode.tools.scope import Context, Scope
 
@@ -33,10 +33,7 @@ class FindInput(Arguments):
 
 class CallInput(Arguments):
     name: Name
-    # Some models send an object that has no schema as a string.
-    arguments: Annotated[
-        Json, BeforeValidator(lambda given: json.loads(given) if isinstance(given, str) else given)
-    ] = {}
+    arguments: Annotated[Json, OR_AS_TEXT] = {}
 
 
 _parameters = cache(lambda input: tool_schema(TypeAdapter(input)))
