@@ -5,7 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import acp
 from acp import RequestError, schema
@@ -23,8 +23,6 @@ from noircode.client.threads import in_thread
 from noircode.protocol.ids import new_id
 from noircode.protocol.messages import Json
 
-P = ParamSpec("P")
-T = TypeVar("T")
 INVALID_PARAMS, INTERNAL_ERROR, NOT_FOUND = -32602, -32603, -32002
 McpServers = Sequence[schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio] | None
 
@@ -39,7 +37,7 @@ async def serve(choice: Choice) -> None:
         agent.close()
 
 
-def explained(method: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
+def explained[**P, T](method: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
     """Editors show an error's message, so that is where the cause goes."""
 
     @functools.wraps(method)

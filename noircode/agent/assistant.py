@@ -1,7 +1,5 @@
 """The coding agent's part in the model loop."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace

@@ -55,7 +55,7 @@ class Coder:
             return await self._handle(turn)
         except (ConfigError, Invalid) as error:
             raise TurnFailed(str(error), "config") from None
-        except (Reported, ModelError, StoreError):
+        except Reported, ModelError, StoreError:
             raise
         except Exception as error:  # Someone is waiting, and a retry would only meet the same fault.
             logger.exception("A turn of %s failed", turn.conversation)

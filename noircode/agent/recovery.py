@@ -1,7 +1,5 @@
 """Hand work over between servers: take up that of one that is gone, and wind up a private one's."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Subagents are child sessions. The parent's turn parks while they work, and their cost rolls up into it."""
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 from typing import TYPE_CHECKING

@@ -5,19 +5,20 @@ import os
 import sys
 from typing import NoReturn
 
+from noircode.protocol.imports import import_lazily
+lazy from noircode.cli.commands import dispatch
+lazy from noircode.client.errors import ClientError
+lazy from noircode.protocol.text import printable
+
 
 def fail(message: str, code: int = 1) -> NoReturn:
-    from noircode.protocol.text import printable
-
     print(f"noircode: {printable(message)}", file=sys.stderr)
     sys.exit(code)
 
 
 def main() -> None:
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
-    from noircode.cli.commands import dispatch
-    from noircode.client.errors import ClientError
-
+    import_lazily("typer")
     for name in ("stdout", "stderr"):
         if stream := getattr(sys, name):
             stream.reconfigure(errors="replace")
@@ -31,6 +32,8 @@ def main() -> None:
         dispatch(sys.argv[1:])
     except ClientError as error:
         fail(str(error), 2 if error.usage else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except BrokenPipeError:
         os._exit(141)
     except OSError as error:

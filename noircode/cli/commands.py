@@ -6,12 +6,14 @@ from importlib import import_module
 import typer
 
 from noircode import __version__
+from noircode.cli.plain_arguments import plain_arguments
 
 COMMANDS = (
     *("tui", "mini", "run", "demo", "pair", "desktop", "acp"),
     *("session", "stats", "models", "auth", "mcp", "trust", "permissions", "config", "doctor"),
     *("service", "serve", "api", "worker"),
 )
+QUICK = ("tui", "mini", "run")  # those that people wait for
 _ABOUT_NOIRCODE = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 HELP = """A coding agent that never loses your work.
 
@@ -38,9 +40,18 @@ def dispatch(arguments: list[str]) -> None:
     if first in _ABOUT_NOIRCODE or "_NOIRCODE_COMPLETE" in os.environ:
         _everything()(arguments, prog_name="noircode")
     elif first in COMMANDS:
-        _load(first)(arguments[1:], prog_name=f"noircode {first}")
+        _call(first, arguments[1:], f"noircode {first}")
     else:
-        _load("tui")(arguments, prog_name="noircode")
+        _call("tui", arguments, "noircode")
+
+
+def _call(name: str, arguments: list[str], called: str) -> None:
+    app = _load(name)
+    command = app.registered_commands[0].callback if name in QUICK else None
+    if command and (keywords := plain_arguments(command, arguments)) is not None:
+        command(**keywords)
+    else:
+        app(arguments, prog_name=called)
 
 
 def _everything() -> typer.Typer:

@@ -3,8 +3,16 @@
 import os
 import sys
 from pathlib import Path
+lazy from tempfile import TemporaryDirectory
 
 from noircode.cli.commands import new_app
+lazy from noircode.client.api import Client
+lazy from noircode.client.service import start_server
+lazy from noircode.client.sessions import Choice
+lazy from noircode.config.paths import config_file
+lazy from noircode.config.private import write_private
+lazy from noircode.testing.demo import PROMPT, config_for, tour, write_project
+lazy from noircode.tui.launch import launch
 
 app = new_app()
 
@@ -12,16 +20,6 @@ app = new_app()
 @app.command()
 def demo() -> None:
     """Take a one-minute tour with a scripted model. It needs no key and leaves nothing behind."""
-    from tempfile import TemporaryDirectory
-
-    from noircode.client.api import Client
-    from noircode.client.service import start_server
-    from noircode.client.sessions import Choice
-    from noircode.config.paths import config_file
-    from noircode.config.private import write_private
-    from noircode.testing.demo import PROMPT, config_for, tour, write_project
-    from noircode.tui.launch import launch
-
     with TemporaryDirectory(prefix="noircode-demo-") as folder, tour() as model:
         home = Path(folder).resolve()
         _move_into(home)

@@ -12,6 +12,8 @@ from typing import Annotated, Any
 from urllib.parse import urlencode, urljoin
 
 from typer import Argument
+lazy import webview
+lazy from webview.menu import Menu, MenuAction
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
@@ -55,9 +57,6 @@ def _keep_service_up(client: Client) -> None:
 
 
 def _show(link: str, directory: Path) -> None:
-    import webview
-    from webview.menu import Menu, MenuAction
-
     def open_folder() -> None:
         for chosen in window.create_file_dialog(webview.FileDialog.FOLDER, str(directory)) or ():
             window.load_url(urljoin(link, f"/?{urlencode({'directory': chosen})}"))

@@ -1,14 +1,17 @@
 """`noircode doctor`"""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
+lazy import asyncio
+lazy import socket
+lazy import sqlite3
+lazy import subprocess
+lazy from urllib.parse import urlsplit
 
 from typer import Exit
 
@@ -17,9 +20,15 @@ from noircode.cli.commands import new_app
 from noircode.cli.config import all_warnings
 from noircode.config.paths import config_file, data_folder
 from noircode.protocol.text import printable
-
-if TYPE_CHECKING:
-    from noircode.config.schema import Config
+lazy from noircode.client.api import Client, version_mismatch
+lazy from noircode.client.errors import ClientError
+lazy from noircode.config.load import load_settings
+lazy from noircode.config.schema import Config
+lazy from noircode.config.section import ConfigError
+lazy from noircode.config.service import running_service
+lazy from noircode.providers.registry import Providers
+lazy from noircode.store.migrate import migrations
+lazy from noircode.workspace.sandbox.probe import sandbox_problem
 
 app = new_app()
 
@@ -49,12 +58,6 @@ def doctor() -> None:
 
 
 def _examine() -> Iterator[tuple[str, Finding]]:
-    import asyncio
-
-    from noircode.config.load import load_settings
-    from noircode.config.schema import Config
-    from noircode.config.section import ConfigError
-
     yield "Python", Finding("ok", f"{sys.version.split()[0]} at {sys.executable}")
     yield "git", _program("git", Finding("fail", "Not found on PATH.", "Install git: search and undo use it."))
     yield "rg", _program("rg", Finding("warn", "Not found on PATH.", "Install ripgrep for faster searches."))
@@ -76,8 +79,6 @@ def _examine() -> Iterator[tuple[str, Finding]]:
 
 
 def _program(name: str, missing: Finding) -> Finding:
-    import subprocess
-
     if not (path := shutil.which(name)):
         return missing
     try:
@@ -89,12 +90,6 @@ def _program(name: str, missing: Finding) -> Finding:
 
 async def _model(config: Config) -> Finding:
     """Sends no prompt. A server on this machine is checked to be listening."""
-    import socket
-    from urllib.parse import urlsplit
-
-    from noircode.config.section import ConfigError
-    from noircode.providers.registry import Providers
-
     providers = Providers()
     try:
         ref = await providers.default(config, os.environ)
@@ -110,7 +105,7 @@ async def _model(config: Config) -> Finding:
     if url.hostname in ("localhost", "127.0.0.1", "::1"):
         try:
             socket.create_connection((url.hostname, url.port or socket.getservbyname(url.scheme)), 3).close()
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return Finding(
                 "fail", f"{name}: nothing answers at its base_url.", "Start that server, or correct the URL."
             )
@@ -118,10 +113,6 @@ async def _model(config: Config) -> Finding:
 
 
 def _service() -> Finding:
-    from noircode.client.api import Client, version_mismatch
-    from noircode.client.errors import ClientError
-    from noircode.config.service import running_service
-
     if not (service := running_service()):
         return Finding("ok", f"Not running. Version {__version__} starts when it is needed.")
     running = f"Version {service.version} at {service.url} (pid {service.pid})."
@@ -135,10 +126,6 @@ def _service() -> Finding:
 
 
 def _sqlite() -> Finding:
-    import sqlite3
-
-    from noircode.store.migrate import migrations
-
     path = data_folder() / "noircode.db"
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     if not os.access(nearest, os.W_OK):
@@ -177,8 +164,6 @@ async def _postgres(url: str) -> Finding:
 
 
 async def _sandbox(config: Config) -> Finding:
-    from noircode.workspace.sandbox.probe import sandbox_problem
-
     mac = sys.platform == "darwin"
     if config.sandbox == "off":
         return Finding("warn", "Off, so commands ask first.", 'Set sandbox = "auto" in the config to use it.')

@@ -5,8 +5,10 @@ import select
 import stat
 import sys
 from pathlib import Path
+lazy import base64
 
 from noircode.client.errors import ClientError
+lazy from noircode.workspace.text import BinaryError, decode
 
 MAX_BYTES = 8_000_000
 PATIENCE_SECONDS = 2
@@ -24,8 +26,6 @@ def attachment(path: Path) -> dict[str, str]:
         raise ClientError(f"{path} was not attached: {error.strerror}.") from None
     if not piped:
         return {"uri": path.absolute().as_uri(), "name": str(path)}
-    import base64
-
     with path.open("rb") as pipe:  # such as <(command), which the server could not open
         data = pipe.read(4 * MAX_BYTES)
     return {"uri": f"data:application/octet-stream;base64,{base64.b64encode(data).decode()}", "name": path.name}
@@ -60,8 +60,6 @@ def _readable(seconds: float) -> bool:
 def _as_text(data: bytes) -> str:
     if not data:
         return ""
-    from noircode.workspace.text import BinaryError, decode
-
     try:
         return decode(data).text
     except BinaryError:

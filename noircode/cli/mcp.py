@@ -1,7 +1,5 @@
 """`noircode mcp`"""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -9,12 +7,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+lazy import asyncio
+lazy import shlex
 
 from typer import Argument, Option
+lazy from mcp.client.oauth import OAuthError, authorize_in_browser
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
 from noircode.protocol.text import printable
+lazy from noircode.client.api import Client
+lazy from noircode.config.load import load_settings
+lazy from noircode.config.paths import CONFIG_NAME, config_file, project_root
+lazy from noircode.config.section import ConfigError
+lazy from noircode.server.settings_file import table_in
+lazy from noircode.tools.mcp.oauth import user_auth
+lazy from noircode.tools.mcp.target import target_of
 
 if TYPE_CHECKING:
     from noircode.config.schema import McpSettings
@@ -62,8 +70,6 @@ def add(
 @app.command("list")
 def list_servers(as_json: Annotated[bool, Option("--json")] = False) -> None:
     """Connect to this folder's servers, and show how each is."""
-    from noircode.client.api import Client
-
     client = Client(Path.cwd())
     servers = client.get("/api/mcp", client.location | {"wait": WAIT_SECONDS})
     if as_json:
@@ -83,13 +89,6 @@ def list_servers(as_json: Annotated[bool, Option("--json")] = False) -> None:
 @app.command()
 def auth(name: Name, logout: Annotated[bool, Option("--logout", help="Forget the tokens instead.")] = False) -> None:
     """Sign in to a server in the browser."""
-    import asyncio
-
-    from mcp.client.oauth import OAuthError, authorize_in_browser
-
-    from noircode.tools.mcp.oauth import user_auth
-    from noircode.tools.mcp.target import target_of
-
     target = target_of(_configured(name), Path.cwd(), os.environ, {})
     if target.problem or not target.url:
         fail(f"{name}: {target.problem or 'It runs as a command, so it takes its keys from `env`.'}", 2)
@@ -121,8 +120,6 @@ def _pairs(entries: list[str] | None, separator: str) -> dict[str, str]:
 
 def _command(words: list[str], project: bool) -> list[str]:
     """A server of the user's starts in whichever project is open, where `./server.py` would be another file."""
-    import shlex
-
     if len(words) == 1 and not os.path.exists(words[0]):
         try:
             words = shlex.split(words[0]) or fail("The command is empty.", 2)
@@ -133,15 +130,10 @@ def _command(words: list[str], project: bool) -> list[str]:
 
 
 def _file(project: bool) -> Path:
-    from noircode.config.paths import CONFIG_NAME, config_file, project_root
-
     return project_root(Path.cwd()) / CONFIG_NAME if project else config_file()
 
 
 def _configured(name: str) -> McpSettings:
-    from noircode.config.load import load_settings
-    from noircode.config.section import ConfigError
-
     try:
         settings = load_settings(Path.cwd())
     except ConfigError as error:
@@ -154,9 +146,6 @@ def _configured(name: str) -> McpSettings:
 
 @contextmanager
 def _servers_in(path: Path) -> Iterator[Any]:
-    from noircode.config.section import ConfigError
-    from noircode.server.settings_file import table_in
-
     try:
         with table_in(path, "mcp") as servers:
             yield servers

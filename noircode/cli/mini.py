@@ -8,6 +8,7 @@ from noircode.cli import options
 from noircode.cli.commands import new_app
 from noircode.cli.tui import Directory, client_in
 from noircode.client.sessions import Choice
+lazy from noircode.tui.launch import farewell, launch
 
 app = new_app()
 
@@ -23,6 +24,4 @@ def mini(
     plain: Annotated[bool, Option("--plain", help="For screen readers: no colour, and nothing is redrawn.")] = False,
 ) -> None:
     """Open the inline interface, in the terminal's own scrollback."""
-    from noircode.tui.launch import farewell, launch
-
     farewell(launch("plain" if plain else "mini", client_in(directory), Choice(resume, session, model, agent, auto)))

@@ -8,15 +8,14 @@ from typing import Annotated, Any
 from typer import Option
 
 from noircode.client.errors import ClientError
+lazy from noircode.client.api import Client
+lazy from noircode.config.service import running_service
 
 
 def _offering(route: str, name: Callable[[Any], str | None], **query: object) -> Callable[[str], list[str]]:
     """For the shell's completion, which starts no server."""
 
     def offer(incomplete: str) -> list[str]:
-        from noircode.client.api import Client
-        from noircode.config.service import running_service
-
         with suppress(ClientError):
             if service := running_service():
                 client = Client(Path.cwd(), service)

@@ -4,8 +4,11 @@ import json
 import sys
 from ipaddress import IPv4Address
 from typing import Annotated
+lazy import io
 
 from typer import Argument, Context, Option
+lazy import ifaddr
+lazy import segno
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
@@ -47,17 +50,11 @@ def pair(
 
 def qr_code(text: str, in_colour: bool) -> str:
     """In colour it is dark on light whatever the terminal's theme, since not every camera reads the reverse."""
-    import io
-
-    import segno
-
     segno.make_qr(text, error="l").terminal(drawn := io.StringIO(), compact=True, border=2)
     return "\n".join(f"\x1b[97;40m{line}\x1b[0m" if in_colour else line for line in drawn.getvalue().splitlines())
 
 
 def _interfaces() -> list[tuple[str, str]]:
-    import ifaddr
-
     return [(card.name, ip.ip) for card in ifaddr.get_adapters() for ip in card.ips if isinstance(ip.ip, str)]
 
 

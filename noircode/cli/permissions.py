@@ -10,6 +10,7 @@ from noircode.cli import options
 from noircode.cli.commands import new_app
 from noircode.client.api import Client, api_path
 from noircode.protocol.text import printable
+lazy from noircode.config.paths import project_id, project_root
 
 app = new_app()
 
@@ -25,8 +26,6 @@ def list_rules(
     as_json: Annotated[bool, Option("--json")] = False,
 ) -> None:
     """List the rules saved for this project."""
-    from noircode.config.paths import project_id, project_root
-
     project = None if everywhere else project_id(project_root(Path.cwd()))
     rules = Client().get("/api/permission/saved", {"projectID": project})
     if as_json:

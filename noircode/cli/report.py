@@ -1,7 +1,5 @@
 """Show the events of one turn of `noircode run`, and work out how it ended."""
 
-from __future__ import annotations
-
 import json
 import sys
 import time
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from noircode.protocol.events import TURN_ENDINGS
 from noircode.protocol.text import printable
+lazy from noircode.client.calls import call_subject
 
 if TYPE_CHECKING:
     from noircode.protocol.events import Event
@@ -117,8 +116,6 @@ class TextReport(Report):
             case "session.text.ended" if root:
                 self._stream(data["ordinal"], data["text"], whole=True)
             case "session.tool.called":
-                from noircode.client.calls import call_subject
-
                 if root and not self._live and self._step_text.strip() and not self._aside_shown:
                     self._note(self._step_text.strip())
                     self._aside_shown = True

@@ -1,7 +1,5 @@
 """`noircode run`"""
 
-from __future__ import annotations
-
 import math
 import os
 import re

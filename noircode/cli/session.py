@@ -79,7 +79,7 @@ def import_session(file: Annotated[Path, Argument(exists=True, dir_okay=False)])
     try:
         document = json.loads(file.read_bytes())
         body = {"info": document["info"], "messages": document["messages"]}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         fail(f"{file} is not a JSON export. Make one with `noircode session export`.", 2)
     client = Client(Path.cwd())
     print(client.post("/api/session/import", {**body, "location": {"directory": str(client.directory)}})["id"])

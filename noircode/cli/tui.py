@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy from difflib import get_close_matches
 
 from typer import Argument
 
@@ -10,6 +11,7 @@ from noircode.cli.commands import COMMANDS, new_app
 from noircode.client.api import Client
 from noircode.client.errors import ClientError
 from noircode.client.sessions import Choice
+lazy from noircode.tui.launch import farewell, launch
 
 app = new_app()
 Directory = Annotated[Path | None, Argument(metavar="[DIR]", help="The folder to work in; by default, this one.")]
@@ -17,8 +19,6 @@ Directory = Annotated[Path | None, Argument(metavar="[DIR]", help="The folder to
 
 def client_in(directory: Path | None) -> Client:
     if directory and not directory.is_dir():
-        from difflib import get_close_matches
-
         nearest = get_close_matches(str(directory), COMMANDS, 1)
         advice = f"Did you mean `noircode {nearest[0]}`?" if nearest else "`noircode --help` lists the commands."
         if " " in str(directory):
@@ -37,6 +37,4 @@ def tui(
     auto: options.Auto = False,
 ) -> None:
     """Open the full-screen interface."""
-    from noircode.tui.launch import farewell, launch
-
     farewell(launch("full", client_in(directory), Choice(resume, session, model, agent, auto)))

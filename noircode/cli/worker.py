@@ -1,12 +1,14 @@
 """`noircode worker`"""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
+lazy import asyncio
+lazy import logging
+lazy import signal
+lazy from traceback import extract_tb
 
 from typer import Argument, Option
 from typer.core import TyperGroup
@@ -14,9 +16,12 @@ from typer.core import TyperGroup
 from noircode.cli import fail
 from noircode.cli.commands import new_app
 from noircode.protocol.text import printable
+lazy from noircode.config.section import ConfigError
+lazy from noircode.runtime import Agent
+lazy from noircode.server.database import choose_database, startup_config
+lazy from noircode.store import StoreError, postgres_migrations
 
 if TYPE_CHECKING:
-    from noircode.runtime import Agent
     from noircode.store import RuntimeStore
 
 
@@ -36,8 +41,6 @@ def worker() -> None:
 
 
 def _load(target: str) -> Agent:
-    from noircode.runtime import Agent
-
     module, _, name = target.removesuffix(".fetch").partition(":")  # as it is given to uvicorn
     if not (module and name):
         fail(f"Name the agent as MODULE:AGENT, such as app:agent, not {target!r}.", 2)
@@ -53,8 +56,6 @@ def _load(target: str) -> Agent:
 
 def _place(error: Exception) -> str:
     """The last line of the application's own code on the way to the error."""
-    from traceback import extract_tb
-
     here = os.path.join(os.getcwd(), "")
     for frame in reversed(extract_tb(error.__traceback__)):
         if frame.filename.startswith(here) and "site-packages" not in frame.filename and frame.filename != __file__:
@@ -63,11 +64,6 @@ def _place(error: Exception) -> str:
 
 
 def _run(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    import asyncio
-
-    from noircode.config.section import ConfigError
-    from noircode.store import StoreError
-
     try:
         asyncio.run(work())
     except (StoreError, ConfigError) as error:
@@ -76,8 +72,6 @@ def _run(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
 
 def _with_store(target: str | None, work: Callable[[RuntimeStore, str], Awaitable[None]]) -> None:
     """`work` gets the store and the queue."""
-    from noircode.server.database import choose_database, startup_config
-
     agent = _load(target) if target else None
 
     async def using() -> None:
@@ -93,10 +87,6 @@ def _with_store(target: str | None, work: Callable[[RuntimeStore, str], Awaitabl
 @app.command()
 def run(target: Target) -> None:
     """Run turns and deliver replies until stopped. Start as many as you like."""
-    import asyncio
-    import logging
-    import signal
-
     agent = _load(target)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
 
@@ -149,8 +139,6 @@ def migrations(
     after: Annotated[int, Option(min=0, help="The last version that you have applied.")] = 0,
 ) -> None:
     """Print the SQL that sets up or upgrades a PostgreSQL database."""
-    from noircode.store import postgres_migrations
-
     try:
         print(postgres_migrations(schema, after), end="")
     except ValueError as error:

@@ -1,7 +1,5 @@
 """Call the server. Blocking, and safe to share between threads."""
 
-from __future__ import annotations
-
 import json
 import os
 import time

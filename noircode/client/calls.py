@@ -1,7 +1,5 @@
 """Say in one line what a tool call is about, and how it went."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 

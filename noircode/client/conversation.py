@@ -1,7 +1,5 @@
 """One session as an interactive client sees it: kept current, and created only when there is work for it."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 import time

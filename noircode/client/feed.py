@@ -1,7 +1,5 @@
 """Follow the event stream across dropped connections and dead servers."""
 
-from __future__ import annotations
-
 import json
 import socket
 import time

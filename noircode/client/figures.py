@@ -1,7 +1,5 @@
 """Numbers as interfaces show them."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.protocol.ids import now_ms

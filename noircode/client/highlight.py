@@ -1,9 +1,10 @@
 """Tell keywords, strings and the like apart, for an interface to colour."""
 
-from __future__ import annotations
-
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
+
+lazy from pygments.lexers import get_lexer_by_name
+lazy from pygments.util import ClassNotFound
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -34,9 +35,6 @@ _ROLES = {
 
 @lru_cache(maxsize=64)
 def _lexer(language: str) -> Lexer | None:
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
     try:
         return get_lexer_by_name(_ALIASES.get(language, language), stripnl=False)
     except ClassNotFound:

@@ -1,7 +1,5 @@
 """`@path` in a prompt: `@src/app.py`, `@"my notes.md"`, `@app.py#10-20`."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

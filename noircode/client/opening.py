@@ -1,7 +1,5 @@
 """All that an interface needs for its first screen, fetched while it is still loading."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from noircode.client.api import Client, session_path

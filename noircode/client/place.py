@@ -1,7 +1,5 @@
 """What an interface shows of the folder that it is open in."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple

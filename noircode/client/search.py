@@ -1,7 +1,5 @@
 """Find text in a transcript."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Find the background server, or start it."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 import os
@@ -11,6 +9,8 @@ import sys
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
+lazy import select
+lazy import subprocess
 
 from noircode.client.errors import Unreachable
 from noircode.config.paths import log_file
@@ -49,9 +49,6 @@ def ensure_service() -> Service:
 
 def start_server(private: bool = False) -> tuple[Service, Popen[bytes]]:
     """The server gets none of our pipes, nor our terminal. A private one ends when its stdin is closed."""
-    import select
-    import subprocess
-
     path = log_file()
     private_folder(path.parent)
     if path.exists() and path.stat().st_size > MAX_LOG_BYTES:

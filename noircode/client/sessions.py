@@ -1,7 +1,5 @@
 """Choose the session that a command's flags mean."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from noircode.client.api import Client, session_path

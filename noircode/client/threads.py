@@ -3,13 +3,10 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
+lazy import asyncio  # An interface begins its first call before it has loaded this.
 
 
-def begin(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+def begin[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
     """In a daemon thread: unlike an executor's, it cannot hold up quitting while a server is stuck."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -24,7 +21,5 @@ def begin(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future
     return future
 
 
-async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    import asyncio  # An interface begins its first call before it has loaded this.
-
+async def in_thread[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     return await asyncio.wrap_future(begin(function, *args, **kwargs))

@@ -4,10 +4,7 @@ import os
 import time
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Generic, TypeVar
 
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 Stamp = tuple[int, int, int] | None
 
 _CAPACITY = 256
@@ -40,7 +37,7 @@ class Watched:
         return self._settled and all(_stamp(path) == stamp for path, stamp in self._stamps.items())
 
 
-class Cached(Generic[Key, Value]):
+class Cached[Key: Hashable, Value]:
     """Decorates `read(key, watched)`. A repeated call costs one `stat` for each path watched."""
 
     def __init__(self, read: Callable[[Key, Watched], Value]) -> None:

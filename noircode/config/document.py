@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+lazy import difflib
+lazy import unicodedata
 
 from pydantic import BaseModel, ValidationError
 
@@ -53,7 +55,7 @@ def read_mcp_json(path: Path) -> Document:
         return Document(path, {}, [f"{error} It is skipped."])
     except json.JSONDecodeError as error:
         return Document(path, {}, [f"{path} is skipped, since it is not valid JSON: {error}"])
-    except (AttributeError, RecursionError):
+    except AttributeError, RecursionError:
         return Document(path, {}, [f'{path} is skipped: it should hold {{"mcpServers": {{NAME: {{...}}}}}}'])
     found: Json = {}
     warnings = []
@@ -90,8 +92,6 @@ def _text(path: Path) -> str:
 
 def _lookalike(text: str, error: str) -> str:
     """Text pasted from a web page brings spaces and quotes that only look right."""
-    import unicodedata
-
     place = re.search(r"line (\d+), column (\d+)", error)
     character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
     return "" if character.isascii() else f"; there is a {unicodedata.name(character, 'strange character')} there"
@@ -147,8 +147,6 @@ def _problem(error: Any) -> str:
 
 
 def _suggestion(word: str, known: Sequence[str], cutoff: float = 0.5) -> str:
-    import difflib
-
     word = "mcp" if word.startswith("mcp") else word  # other agents say `mcp_servers` or `mcpServers`
     nearest = difflib.get_close_matches(word.lower()[:100], known, n=1, cutoff=cutoff)
     return f"; did you mean `{nearest[0]}`?" if nearest else ""

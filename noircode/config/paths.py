@@ -3,6 +3,7 @@
 import os
 from functools import lru_cache
 from pathlib import Path
+lazy import hashlib
 
 import platformdirs
 
@@ -58,8 +59,6 @@ def project_root(location: Path) -> Path:
 
 
 def project_id(project: Path) -> str:
-    import hashlib
-
     return hashlib.sha1(bytes(project)).hexdigest()
 
 

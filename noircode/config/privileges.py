@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+lazy import hashlib
 
 from noircode.config.cached import Watched
 from noircode.config.document import MOST_BYTES, Document
@@ -139,8 +140,6 @@ def _head(path: Path) -> bytes:
 
 
 def _privilege(file: Path, key: str, detail: str, code: Iterable[Path], watched: Watched) -> Privilege:
-    import hashlib
-
     parts = [str(file), key, detail]
     for path in code:
         if watched.add(path) and os.path.isfile(path) and os.access(path, os.R_OK):

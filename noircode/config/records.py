@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -12,10 +12,8 @@ from noircode.config.paths import data_folder
 from noircode.config.private import write_private
 from noircode.config.section import ConfigError
 
-Record = TypeVar("Record")
 
-
-def read_records(name: str, type: type[Record]) -> Sequence[Record]:
+def read_records[Record](name: str, type: type[Record]) -> Sequence[Record]:
     return _read((data_folder() / name, list[type]))  # type: ignore[valid-type]
 
 

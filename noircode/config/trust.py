@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-
-from typing_extensions import TypedDict
+from typing import TypedDict
+lazy import hashlib
 
 from noircode.config.privileges import Privilege
 from noircode.config.records import read_records, write_records
@@ -19,8 +19,6 @@ class Trusted(TypedDict):
 
 def fingerprint(privileges: Sequence[Privilege]) -> str:
     """Names exactly this list, so that a grant is for what was shown."""
-    import hashlib
-
     return hashlib.sha256("".join(privilege.digest for privilege in privileges).encode()).hexdigest()[:32]
 
 

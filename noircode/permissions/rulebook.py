@@ -33,7 +33,7 @@ class Rulebook:
         session: Iterable[sessions.Rule] = (),
         allowed: Iterable[sessions.Rule] = (),
         read_only: bool = False,
-    ) -> "Rulebook":
+    ) -> Rulebook:
         config = settings.config
         first_of_project = len(config.permissions) - settings.project_rules
         rules = [

@@ -4,8 +4,8 @@ import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
-
-from typing_extensions import TypedDict
+from typing import TypedDict
+lazy import hashlib
 
 from noircode.config.records import read_records, write_records
 from noircode.protocol.messages import Json
@@ -29,8 +29,6 @@ def saved_rules(project: Path | None = None) -> list[SavedRule]:
 
 def save_rules(project: Path, action: str, patterns: list[str], metadata: Json) -> None:
     """A request that spans several actions lists its rules in `metadata["rules"]`."""
-    import hashlib
-
     wanted = metadata.get("rules") or [{"action": action, "resource": pattern} for pattern in patterns]
     rules = {rule["id"]: rule for rule in saved_rules()}
     for rule in wanted:

@@ -1,7 +1,5 @@
 """What the user is asked, and what the model is told of a refusal."""
 
-from __future__ import annotations
-
 import shlex
 from typing import TYPE_CHECKING
 

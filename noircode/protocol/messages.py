@@ -1,8 +1,6 @@
 """The messages of a transcript, as stored and as sent to clients."""
 
-from typing import Any, Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 Json = dict[str, Any]
 FinishReason = Literal["stop", "length", "tool-calls", "content-filter"]

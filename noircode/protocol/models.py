@@ -1,7 +1,5 @@
 """A model's name as people write it: `provider/model`, with `#effort` if they like."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

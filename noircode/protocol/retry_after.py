@@ -12,5 +12,5 @@ def delay_ms(text: str, unit_ms: int = 1000) -> int | None:
         return math.ceil(float(text) * unit_ms)
     try:
         return max(0, math.ceil((parsedate_to_datetime(text).timestamp() - time.time()) * 1000))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

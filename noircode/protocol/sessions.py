@@ -1,8 +1,6 @@
 """A session, the work waiting in it and what it asks of the user."""
 
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from noircode.protocol.messages import Json, Message, ModelRef, Outcome, Tokens
 

@@ -1,7 +1,5 @@
 """Fold events into the `Session` record. The store's copy and each client's come from this."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from noircode.protocol.events import TURN_ENDINGS, Event

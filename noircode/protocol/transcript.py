@@ -1,7 +1,5 @@
 """Fold events into messages. The runtime stores what this builds, and every interface shows it."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from noircode.protocol.events import TURN_ENDINGS, Event, delta_field

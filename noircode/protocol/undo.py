@@ -1,8 +1,6 @@
 """What undo tells its clients. See docs/undo.md."""
 
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from noircode.protocol.messages import Attachment
 

@@ -41,7 +41,7 @@ class Account:
     network: Network
     dialect: Dialect
 
-    def adapter(self, model: str = "", **options: Any) -> "Adapter":
+    def adapter(self, model: str = "", **options: Any) -> Adapter:
         module, name = ADAPTERS[self.api]
         kind: type[Adapter] = getattr(import_module(f"noircode.providers.{module}"), name)
         return kind(

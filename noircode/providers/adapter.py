@@ -102,7 +102,7 @@ class Adapter(ABC):
     async def close(self) -> None:
         await self.service.close()
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[Part, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[Part]:
         names = {portable_name(tool.name): tool.name for tool in request.tools}
         begun = False
         while True:
@@ -122,7 +122,7 @@ class Adapter(ABC):
                 if begun or not mendable or not self._mend(error.message, request):
                     raise
 
-    async def _attempt(self, request: ModelRequest) -> AsyncGenerator[Part, None]:
+    async def _attempt(self, request: ModelRequest) -> AsyncGenerator[Part]:
         reply, body = self._reply(request), _merged(self._body(request), self.body)
         header, session = self.dialect.session_header, request.cache_key
         headers = {header: session} if header and session else {}

@@ -26,7 +26,7 @@ CONTEXT_FIELDS = (
 
 
 @asynccontextmanager
-async def _service(account: Account) -> AsyncIterator["Service"]:
+async def _service(account: Account) -> AsyncIterator[Service]:
     service = account.adapter().service
     try:
         yield service
@@ -85,11 +85,11 @@ async def loaded_context(account: Account, model: str) -> int | None:
     return sizes.get(name)
 
 
-async def _in_ollama(service: "Service") -> dict[str, int | None]:
+async def _in_ollama(service: Service) -> dict[str, int | None]:
     return {_id(row): _context(row) for row in await _rows(service, "../api/ps")}
 
 
-async def _rows(service: "Service", path: str) -> list[Json]:
+async def _rows(service: Service, path: str) -> list[Json]:
     try:
         answer = await service.json(path, seconds=LIST_SECONDS)
     except ModelError:

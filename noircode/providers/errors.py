@@ -53,7 +53,7 @@ def _error_object(body: Any) -> Json:
     if isinstance(body, bytes):
         try:
             body = decode(body)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return {"message": re.sub(r"<[^<>]*>", " ", body.decode(errors="replace"))}
     if isinstance(body, list) and body:
         body = body[0]

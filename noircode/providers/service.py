@@ -54,12 +54,12 @@ class Service:
                 return decode(await _read(response, MAX_JSON_BYTES))
         except TimeoutError:
             raise ModelError("transient", f"{self.name} did not answer within {seconds:g} s.") from None
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise ModelError("invalid", f"{self.name} did not answer in JSON. Check its `base_url`.") from None
 
     async def events(
         self, path: str, body: Json, headers: Mapping[str, str], timer: StallTimer
-    ) -> AsyncGenerator[list[Frame], None]:
+    ) -> AsyncGenerator[list[Frame]]:
         """The server-sent events of each network read."""
         decoder, opening, any_event = SseDecoder(), b"", False
         try:
@@ -157,13 +157,13 @@ def _through(proxy: str, tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:
         return httpx.AsyncHTTPTransport(
             verify=tls, proxy=httpx.Proxy(proxy, ssl_context=tls if proxy.startswith("https:") else None)
         )
-    except (ValueError, httpx.InvalidURL):
+    except ValueError, httpx.InvalidURL:
         raise ModelError("invalid", "The proxy must be an http://, https:// or socks5:// URL.") from None
     except ImportError:
         raise ModelError("invalid", "A SOCKS proxy needs the `socksio` package beside NoirCode.") from None
 
 
-def _chunks(response: httpx.Response) -> AsyncGenerator[bytes, None]:
+def _chunks(response: httpx.Response) -> AsyncGenerator[bytes]:
     chunks = response.aiter_bytes()
     assert isinstance(chunks, AsyncGenerator)
     return chunks

@@ -69,7 +69,7 @@ class _Connection(asyncio.Protocol):
         self._unread += len(data)
         try:
             reply.parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+        except httptools.HttpParserError, httptools.HttpParserUpgrade:
             self._failure = httpx.RemoteProtocolError("the reply is not valid HTTP")
         if not reply.status and reply.received > MAX_HEAD_BYTES:
             self._failure = httpx.RemoteProtocolError("the reply's headers are too large")

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 from noircode.protocol.messages import Message
 from noircode.protocol.sessions import InboxItem
 from noircode.runtime.model import Model, ModelError
-from noircode.runtime.tool import Deps, Tool, ToolContext, ToolResult
+from noircode.runtime.tool import Tool, ToolContext, ToolResult
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Step:
     max_output: int | None = None
 
 
-class Assistant(ABC, Generic[Deps]):
+class Assistant[Deps = Any](ABC):
     """Made for one run of one turn."""
 
     tools: Mapping[str, Tool[Any, Deps]]
@@ -29,7 +29,7 @@ class Assistant(ABC, Generic[Deps]):
     async def prepare(self) -> Step:
         """Before each model step: state instructions, make room, and choose the model."""
 
-    async def before_calls(self, count: int) -> None:
+    async def before_calls(self, count: int) -> None:  # noqa: B027
         """Before each batch of a step's `count` calls is checked."""
 
     async def invoke(self, tool: Tool[Any, Deps], input: Any, context: ToolContext[Deps]) -> ToolResult:

@@ -91,7 +91,7 @@ async def _attempt(assistant: Assistant, tool: Tool, arguments: Json, context: T
         if tool.retry == "never":
             turn.record_step(ToolStep(key, done=False))
         return await assistant.invoke(tool, input, context)
-    except (ToolError, TurnFailed, StoreError):
+    except ToolError, TurnFailed, StoreError:
         raise
     except Exception as error:
         logger.exception("The tool %s failed", tool.name)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from noircode.protocol.events import PASSING, Event
 from noircode.protocol.messages import Json
@@ -10,12 +10,11 @@ from noircode.protocol.sessions import Session
 from noircode.protocol.summary import blank_session, update_session
 from noircode.store.contract import Changes, LoggedEvent
 
-T = TypeVar("T")
 Operation = Callable[[Changes], Awaitable[bool]]
 Publish = Callable[[Sequence[tuple[int | None, Event]]], None]
 
 
-async def shielded(work: Coroutine[Any, Any, T]) -> T:
+async def shielded[T](work: Coroutine[Any, Any, T]) -> T:
     """Finish even if the caller is cancelled, who then has no use for an error."""
     task = asyncio.create_task(work)
     task.add_done_callback(lambda _: task.cancelled() or task.exception())

@@ -123,5 +123,5 @@ class Model(Protocol):
     @property
     def info(self) -> ModelInfo: ...
 
-    def stream(self, request: ModelRequest) -> AsyncGenerator[Part, None]:
+    def stream(self, request: ModelRequest) -> AsyncGenerator[Part]:
         """One attempt. Raises `ModelError`; retrying is the loop's job."""

@@ -4,21 +4,18 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from noircode.protocol.ids import now_ms
 from noircode.protocol.messages import Json
 from noircode.runtime.model import ModelError
 from noircode.runtime.turn import Turn
 
-T = TypeVar("T")
-
 
 def backoff_ms(attempt: int, first: int = 1000, most: int = 60_000) -> int:
     return int(min(most, first * 2 ** min(attempt - 1, 20)) * random.uniform(0.75, 1))
 
 
-async def with_retries(turn: Turn, attempt: Callable[[], Awaitable[T]], subject: Json) -> T:
+async def with_retries[T](turn: Turn, attempt: Callable[[], Awaitable[T]], subject: Json) -> T:
     """`subject` holds the event fields that say what is being retried."""
     retries = 0
     while True:

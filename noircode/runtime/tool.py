@@ -1,17 +1,14 @@
 """The tool contract."""
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, Never, TypedDict, Unpack, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, Never, TypedDict, Unpack, get_args, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
-from typing_extensions import TypeVar
 
 from noircode.protocol.events import EventType
 from noircode.protocol.messages import FileContent, Json
@@ -24,8 +21,6 @@ if TYPE_CHECKING:
     from noircode.runtime.turn import Turn
 
 Retry = Literal["safe", "idempotent", "never"]
-Deps = TypeVar("Deps", default=Any)
-Input = TypeVar("Input", default=Any)
 APPROVAL_TIMEOUT_MS = 24 * 3_600_000
 
 
@@ -43,7 +38,7 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
-class ToolContext(Generic[Deps]):
+class ToolContext[Deps = Any]:
     """One call's view of its turn."""
 
     turn: Turn
@@ -105,7 +100,7 @@ class ToolOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Tool(Generic[Input, Deps]):
+class Tool[Input = Any, Deps = Any]:
     name: str
     description: str
     input: type[Input]
@@ -184,7 +179,7 @@ class Tool(Generic[Input, Deps]):
         return ToolResult(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
-def tool(
+def tool[Input, Deps](
     *bare: Never,
     **options: Unpack[ToolOptions],
 ) -> Callable[[Callable[[Input, ToolContext[Deps]], Awaitable[Any]]], Tool[Input, Deps]]:

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast, overload
+from typing import Any, cast, overload
 
 from noircode.protocol.events import new_event
 from noircode.protocol.ids import now_ms
@@ -27,12 +27,11 @@ from noircode.runtime.tool import APPROVAL_TIMEOUT_MS, Retry, Tool, ToolContext,
 from noircode.runtime.wording import split_text
 from noircode.store.contract import Changes, Job, NewJob, RuntimeStore, StoreError, ToolStep
 
-T = TypeVar("T")
 STORE_PAUSE_SECONDS, SAVE_RETRIES = 0.5, 120
 _scope: ContextVar[str] = ContextVar("scope", default="")
 
 
-async def resolved(result: Awaitable[T] | T) -> T:
+async def resolved[T](result: Awaitable[T] | T) -> T:
     return await result if inspect.isawaitable(result) else result
 
 
@@ -72,7 +71,7 @@ class Turn:
         self._replies = 0
 
     @classmethod
-    async def open(cls, services: Services, job: Job) -> "Turn":
+    async def open(cls, services: Services, job: Job) -> Turn:
         stored = cast(Session | None, services.log.live and await services.store.load_conversation(job.conversation))
         turn = cls(services, job, stored or blank_session(job.conversation, now_ms()))
         if job.epoch > 1:
@@ -149,10 +148,10 @@ class Turn:
         self.journal.changes.steps.append(step)
 
     @overload
-    async def run(self, name: str, function: Callable[[], Awaitable[T]], retry: Retry = ...) -> T: ...
+    async def run[T](self, name: str, function: Callable[[], Awaitable[T]], retry: Retry = ...) -> T: ...
 
     @overload
-    async def run(self, name: str, function: Callable[[], T], retry: Retry = ...) -> T: ...
+    async def run[T](self, name: str, function: Callable[[], T], retry: Retry = ...) -> T: ...
 
     async def run(self, name: str, function: Callable[[], Any], retry: Retry = "idempotent") -> Any:
         """Call `function` and store its JSON result; a replay gets that result and calls nothing.

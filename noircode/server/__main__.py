@@ -5,6 +5,11 @@ import json
 import os
 import sys
 
+from noircode.protocol.imports import import_lazily
+lazy from noircode.config.service import ALLOCATOR
+lazy from noircode.server.logs import log_to_stderr
+lazy from noircode.server.main import CannotServe, serve
+
 
 def _report(outcome: dict[str, object]) -> None:
     print(json.dumps(outcome), flush=True)
@@ -13,10 +18,7 @@ def _report(outcome: dict[str, object]) -> None:
 
 def main() -> None:
     gc.disable()  # until the server is up: imports make many objects and no garbage
-    from noircode.config.service import ALLOCATOR
-    from noircode.server.logs import log_to_stderr
-    from noircode.server.main import CannotServe, serve
-
+    import_lazily("uvicorn", "starlette.requests")
     for name in ALLOCATOR:  # They are not for the commands that the server runs.
         os.environ.pop(name, None)
     log_to_stderr()

@@ -31,7 +31,7 @@ def _offered_password(authorization: str) -> bytes:
         return value.strip().encode()
     try:
         return base64.b64decode(value).partition(b":")[2] if scheme.lower() == "basic" else b""
-    except (binascii.Error, ValueError):
+    except binascii.Error, ValueError:
         return b""
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 from collections.abc import Callable
+lazy import ctypes
 
 QUIET_SECONDS = 1.5
 
@@ -18,8 +19,6 @@ class Memory:
         self._timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self._release)
 
     def _release(self) -> None:
-        import ctypes
-
         if not self._busy():
             gc.collect()
             if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what is freed

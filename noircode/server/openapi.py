@@ -7,15 +7,12 @@ from typing import Any, get_origin
 
 from pydantic import TypeAdapter
 from starlette.responses import Response
-from typing_extensions import TypedDict
 
 from noircode import __version__
 from noircode.protocol.events import Event
 from noircode.protocol.messages import Json
 from noircode.server.routing import LOCATION_KEY, Endpoint, Page, adapter_for
 
-# Pydantic wants this TypedDict, which `run` would pay to import.
-_EVENT = TypedDict("Event", Event.__annotations__)  # type: ignore[misc]
 _TEXT = {"type": "string"}
 _ERROR = {"type": "object", "properties": {"_tag": _TEXT, "message": _TEXT}, "required": ["_tag", "message"]}
 
@@ -49,7 +46,7 @@ def _typed_parts(endpoints: Sequence[Endpoint]) -> Iterator[tuple[int, str, Any]
         if not (inspect.isclass(result) and issubclass(result, (Response, type(None)))):
             yield index, "result", result
         elif getattr(result, "media_type", None) == "text/event-stream":
-            yield index, "event", _EVENT
+            yield index, "event", Event
 
 
 def _json(schema: Json) -> Json:

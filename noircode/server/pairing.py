@@ -5,10 +5,9 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import anyio
-from typing_extensions import TypedDict
 
 from noircode.agent.errors import Conflict, NotFound
 from noircode.config.records import read_records, write_records

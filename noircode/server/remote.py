@@ -14,6 +14,7 @@ from noircode.agent.errors import Invalid
 from noircode.config.section import ConfigError
 from noircode.protocol.ids import now_ms
 from noircode.server.pairing import Pairing
+lazy from noircode.server.certificate import tls_context
 
 logger = logging.getLogger(__name__)
 RETRY_SECONDS = 30
@@ -46,8 +47,6 @@ class Remote:
         for origin in self._servers:
             if (address := urlsplit(origin)).hostname == host and port in (0, address.port):
                 return origin
-        from noircode.server.certificate import tls_context
-
         config = copy.copy(self._config)
         if not config.loaded:
             config.load()

@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import Request
@@ -23,8 +23,7 @@ from noircode.runtime.schema import describe_errors
 from noircode.store.driver import encode
 from noircode.workspace.text import legible
 
-T = TypeVar("T")
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+type Handler = Callable[..., Awaitable[Any]]
 MAX_BODY_BYTES = 64 * 2**20
 LOCATION_KEY = "location[directory]"
 
@@ -36,7 +35,7 @@ class TooLarge(Exception):
 
 
 @dataclass
-class Page(Generic[T]):
+class Page[T]:
     data: list[T]
     cursor: dict[str, str | None]  # `next` is null on the last page
 
@@ -83,7 +82,7 @@ async def read_json(request: Request) -> object:
 class Endpoint:
     method: str
     path: str
-    handler: Callable[..., Awaitable[Any]]
+    handler: Handler
     bare: bool  # no `data` envelope
 
     @cached_property
@@ -128,24 +127,24 @@ class Endpoint:
 
 
 class Routes(list[Endpoint]):
-    def add(self, method: str, path: str, bare: bool = False) -> Callable[[Handler], Handler]:
-        def register(handler: Handler) -> Handler:
+    def add[H: Handler](self, method: str, path: str, bare: bool = False) -> Callable[[H], H]:
+        def register(handler: H) -> H:
             self.append(Endpoint(method, path, handler, bare))
             return handler
 
         return register
 
-    def get(self, path: str, bare: bool = False) -> Callable[[Handler], Handler]:
+    def get[H: Handler](self, path: str, bare: bool = False) -> Callable[[H], H]:
         return self.add("GET", path, bare)
 
-    def post(self, path: str, bare: bool = False) -> Callable[[Handler], Handler]:
+    def post[H: Handler](self, path: str, bare: bool = False) -> Callable[[H], H]:
         return self.add("POST", path, bare)
 
-    def put(self, path: str) -> Callable[[Handler], Handler]:
+    def put[H: Handler](self, path: str) -> Callable[[H], H]:
         return self.add("PUT", path)
 
-    def patch(self, path: str) -> Callable[[Handler], Handler]:
+    def patch[H: Handler](self, path: str) -> Callable[[H], H]:
         return self.add("PATCH", path)
 
-    def delete(self, path: str) -> Callable[[Handler], Handler]:
+    def delete[H: Handler](self, path: str) -> Callable[[H], H]:
         return self.add("DELETE", path)

@@ -25,6 +25,7 @@ from noircode.store.catalog import Catalog
 from noircode.store.contract import Job
 from noircode.store.search import SearchIndex
 from noircode.tools.changes import recover_writes
+lazy from noircode.server.channels import open_channels
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,6 @@ class App:
             await Reverts.recover(self.sessions)
             await recover_own(self.sessions)
         if self._config and self._config.channels and not self.identity.private:
-            from noircode.server.channels import open_channels
-
             self.coder.secrets |= await open_channels(self._config, self.sessions, self._channels)
         seen_secrets.update((secret, label) for label, secret in self.coder.secrets.items())
         self.engine.start()

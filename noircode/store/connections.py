@@ -71,7 +71,7 @@ class Connections:
     async def _connect(self) -> Any:
         try:
             return await asyncpg.connect(self._url, timeout=CONNECT_SECONDS, server_settings=self._settings)
-        except (ValueError, IndexError, OverflowError):  # Its text can quote the URL, password and all.
+        except ValueError, IndexError, OverflowError:  # Its text can quote the URL, password and all.
             form = "postgresql://user:password@host:port/database"
             raise StoreError(f"The database URL is not valid. Write it as {form}, percent-encoded.") from None
         except FAULTS as error:

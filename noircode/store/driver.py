@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from noircode.store.contract import Direction
 
-T = TypeVar("T")
 Row = Sequence[Any]
 
 # ASCII only, so that NUL and lone surrogates are stored as escapes.
@@ -22,7 +21,7 @@ class Sql(Protocol):
         """Wake the watchers once this transaction commits."""
 
 
-Work = Callable[[Sql], Coroutine[Any, Any, T]]
+type Work[T] = Callable[[Sql], Coroutine[Any, Any, T]]
 
 
 class Driver(Protocol):
@@ -32,7 +31,7 @@ class Driver(Protocol):
     lock_rows: str
     skip_locked: str
 
-    async def transact(self, work: Work[T]) -> T:
+    async def transact[T](self, work: Work[T]) -> T:
         """Commit unless `work` raises. It may run on another thread, and must await nothing but its `Sql`."""
 
     async def read(self, query: str, /, **parameters: Any) -> Sequence[Row]: ...

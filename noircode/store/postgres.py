@@ -9,7 +9,7 @@ from typing import Any
 
 from noircode.store.connections import FAULTS, Connections, describe, drop
 from noircode.store.contract import Direction, StoreError
-from noircode.store.driver import Row, Sql, T, Work
+from noircode.store.driver import Row, Sql, Work
 from noircode.store.migrate import check_schema_name, migrate, missing_versions
 from noircode.store.wakeups import Wakeups
 
@@ -71,7 +71,7 @@ class PostgresDriver:
         self._ready = self._closed = False
         self._wakeups = Wakeups(schema, self._connected)
 
-    async def transact(self, work: Work[T]) -> T:
+    async def transact[T](self, work: Work[T]) -> T:
         async with self._connected() as connection, self._atomic(connection) as sql:
             result = await work(sql)
         self._wakeups.announce(sql.announced)

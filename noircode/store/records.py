@@ -34,7 +34,7 @@ def read_step(row: Row) -> ToolStep:
 class Locked:
     """A conversation that this transaction holds, with numbers set aside for its changes."""
 
-    positions: "count[int]"
+    positions: count[int]
     first_seq: int
     data: str | None
 

@@ -11,9 +11,9 @@ import sqlite3
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TypedDict
 
 import aiosqlite
-from typing_extensions import TypedDict
 
 from noircode.protocol.messages import Message
 from noircode.protocol.text import printable

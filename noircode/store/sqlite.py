@@ -12,7 +12,7 @@ import aiosqlite
 
 from noircode.protocol.ids import now_ms
 from noircode.store.contract import Direction, StoreError
-from noircode.store.driver import Row, T, Work
+from noircode.store.driver import Row, Work
 from noircode.store.migrate import migrate
 
 BUSY_SECONDS = 30
@@ -50,7 +50,7 @@ class _Statements:
         self.announced.add(direction)
 
 
-def _transact(database: sqlite3.Connection, work: Work[T]) -> tuple[T, set[Direction]]:
+def _transact[T](database: sqlite3.Connection, work: Work[T]) -> tuple[T, set[Direction]]:
     sql = _Statements(database)
     with database:
         database.execute("BEGIN IMMEDIATE")
@@ -75,7 +75,7 @@ class _Connection(aiosqlite.Connection):
             await asyncio.to_thread(self._thread.join)  # It prints a traceback if it outlives the loop.
             raise
 
-    async def transact(self, work: Work[T]) -> tuple[T, set[Direction]]:
+    async def transact[T](self, work: Work[T]) -> tuple[T, set[Direction]]:
         """In one trip to the thread: a trip for each statement takes longer than the commit."""
         run: Callable[..., Awaitable[tuple[T, set[Direction]]]] = self._execute
         return await run(_transact, self._conn, work)
@@ -93,7 +93,7 @@ class SqliteDriver:
         self._closed = False
         self._watchers: list[Callable[[Direction], None]] = []
 
-    async def transact(self, work: Work[T]) -> T:
+    async def transact[T](self, work: Work[T]) -> T:
         try:
             async with self._connected() as connection:
                 result, announced = await connection.transact(work)

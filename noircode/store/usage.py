@@ -3,9 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 from noircode.protocol.messages import Json, Tokens
 from noircode.protocol.summary import add_tokens, count_tokens

@@ -1,7 +1,5 @@
 """A scripted model on loopback, behind the OpenAI-compatible chat API."""
 
-from __future__ import annotations
-
 import json
 import threading
 import time

@@ -9,12 +9,11 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from noircode.protocol.ids import now_ms
 from noircode.store.contract import Approval, Changes, Job, NewJob, RuntimeStore, StoreError, ToolStep
 
-T = TypeVar("T")
 Check = Callable[[RuntimeStore], Awaitable[None]]
 STORE_CHECKS: list[Check] = []
 MINUTE, HOUR = 60_000, 3_600_000
@@ -31,7 +30,7 @@ def _later(ms: int) -> int:
     return now_ms() + ms
 
 
-async def _race(attempt: Callable[[int], Awaitable[T]]) -> list[T]:
+async def _race[T](attempt: Callable[[int], Awaitable[T]]) -> list[T]:
     return await asyncio.gather(*(attempt(number) for number in range(RACERS)))
 
 

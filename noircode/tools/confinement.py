@@ -1,7 +1,5 @@
 """What a session's commands may reach in the sandbox."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

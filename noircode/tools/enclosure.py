@@ -1,7 +1,5 @@
 """One session's sandbox, and the servers outside it that its commands may reach."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress

@@ -1,7 +1,5 @@
 """Hold tool calls to the permission rules: go on, refuse, or park the turn and ask."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,6 +16,7 @@ from noircode.permissions.rules import Verdict, strictest
 from noircode.permissions.secrets import MASK, SHORTEST, apply_masks, is_env_file, known_masks
 from noircode.permissions.shell.policy import Access, ShellPolicy
 from noircode.runtime.errors import ToolError
+lazy from noircode.tools.undoable import Undoable
 
 if TYPE_CHECKING:
     from noircode.config.load import Settings
@@ -169,8 +168,6 @@ class Guard:
 
     @property
     def _shell(self) -> ShellPolicy:
-        from noircode.tools.undoable import Undoable
-
         return ShellPolicy(self.paths, self.sandboxed, Undoable(self.paths.root))
 
     @cached_property

@@ -1,14 +1,10 @@
 """One shell command, from its start until the last of its processes ends."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from noircode.permissions.shell.policy import Access
 from noircode.protocol.ids import now_ms

@@ -6,6 +6,7 @@ from noircode.runtime.errors import ToolError
 from noircode.runtime.tool import ToolResult
 from noircode.tools.job import Job
 from noircode.tools.scope import Context
+lazy from noircode.tools.sandbox_hints import explain
 
 _REQUEST = re.compile(r"\s*(?:(jobs|wait|fg|kill)(?: +-(?:9|15|INT|TERM|KILL))? +%(\d{1,9})|jobs(?: +-l)?)\s*")
 USAGE = "Run one of these alone: `jobs %{0}` for new output, `wait %{0}`, `kill %{0}`."
@@ -40,8 +41,6 @@ def unseen_output(job: Job) -> str:
 def sandbox_remarks(context: Context, job: Job, output: str) -> list[str]:
     if not context.deps.guard.sandboxed:
         return []
-    from noircode.tools.sandbox_hints import explain
-
     return [f"[{cause}]"] if (cause := explain(context.deps, job, output)) else []
 
 

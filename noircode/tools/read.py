@@ -3,6 +3,7 @@
 import asyncio
 import os
 from pathlib import Path
+lazy from difflib import get_close_matches
 
 from pydantic import Field
 
@@ -48,8 +49,6 @@ async def read(input: ReadInput, context: Context) -> ToolResult:
 def _suggestion(path: Path, scope: Scope) -> str:
     if not (os.access(path.parent, os.R_OK) and path.parent.is_dir()):
         return ""
-    from difflib import get_close_matches
-
     names = {name.casefold(): name for name in os.listdir(path.parent)[:2000] if name.isprintable()}
     near = [path.with_name(names[name]) for name in get_close_matches(path.name.casefold(), names, cutoff=0.7)]
     shown = [scope.display(other) for other in near if scope.guard.read_effect(other) == "allow"]

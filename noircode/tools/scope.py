@@ -1,13 +1,11 @@
 """What a coding tool may reach: the `deps` of its context, made afresh each time a turn runs."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol
 
 from noircode.runtime.tool import ToolContext, ToolResult
 
@@ -61,4 +59,4 @@ class Scope:
         return str(path.relative_to(self.location) if path.is_relative_to(self.location) else path)
 
 
-Context: TypeAlias = ToolContext[Scope]
+type Context = ToolContext[Scope]

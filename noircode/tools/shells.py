@@ -1,13 +1,10 @@
 """The commands that the server runs, and the jobs that they leave behind."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,12 +17,13 @@ from noircode.tools.job import Job
 from noircode.workspace.output import Output
 from noircode.workspace.process import Launch, Process, bash
 from noircode.workspace.watcher import Watcher
+lazy from noircode.tools.enclosure import Enclosure
+lazy from noircode.workspace.sandbox.probe import sandbox_problem
 
 if TYPE_CHECKING:
     from noircode.config.schema import Config
     from noircode.permissions.shell.policy import Access
     from noircode.protocol.messages import Json
-    from noircode.tools.enclosure import Enclosure
     from noircode.tools.guard import Guard
     from noircode.tools.scope import Context, Scope
 
@@ -44,13 +42,13 @@ UNATTENDED = {
 }
 
 
-@dataclass
 class _Session:
-    jobs: list[Job] = field(default_factory=list)
-    numbered: int = 0
-    enclosure: Enclosure | None = None
-    idle: asyncio.TimerHandle | None = None
-    resting: asyncio.Task[None] | None = None
+    def __init__(self) -> None:
+        self.jobs: list[Job] = []
+        self.numbered = 0
+        self.enclosure: Enclosure | None = None
+        self.idle: asyncio.TimerHandle | None = None
+        self.resting: asyncio.Task[None] | None = None
 
     def file(self, job: Job) -> None:
         """After its call: keep it if it still runs."""
@@ -91,8 +89,6 @@ class Shells:
         if config.sandbox == "off":
             return False
         if self._probe is None:
-            from noircode.workspace.sandbox.probe import sandbox_problem
-
             self._probe = asyncio.create_task(sandbox_problem())
         return await asyncio.shield(self._probe) is None
 
@@ -151,8 +147,6 @@ class Shells:
         self.watcher.close()
 
     def _enclosure(self, session: _Session, scope: Scope) -> Enclosure:
-        from noircode.tools.enclosure import Enclosure
-
         session.rest_later()
         session.enclosure = session.enclosure or Enclosure(scope, session.jobs)
         return session.enclosure

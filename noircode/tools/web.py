@@ -11,6 +11,7 @@ from noircode.runtime.errors import ToolError
 from noircode.runtime.tool import Tool, ToolResult, tool
 from noircode.tools.arguments import Arguments, Name
 from noircode.tools.scope import Context, Scope
+lazy from noircode.tools import web_fetch, web_search, web_text
 
 # For a URL and an environment: the proxy, if any, and whom to trust. It may block.
 Route = Callable[[str, Mapping[str, str]], tuple[str | None, ssl.SSLContext]]
@@ -35,8 +36,6 @@ def web_tool(route: Route) -> Tool[WebInput, Scope]:
     pages: OrderedDict[tuple[str, str], tuple[str, str]] = OrderedDict()
 
     async def check(input: WebInput, context: Context) -> None:
-        from noircode.tools import web_fetch, web_search
-
         if input.url and input.url.strip():
             web_fetch.permit_name(web_fetch.parse_url(input.url), context)
         else:
@@ -45,8 +44,6 @@ def web_tool(route: Route) -> Tool[WebInput, Scope]:
     @tool(retry="safe", check=check)
     async def web(input: WebInput, context: Context) -> ToolResult:
         """Fetch a url as Markdown, or search for a query."""
-        from noircode.tools import web_fetch, web_search, web_text
-
         if not (input.url and input.url.strip()):
             return await web_search.search(input.query or "", context, route)
         key, offset = (context.deps.session_id, input.url), input.offset or 0

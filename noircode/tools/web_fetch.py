@@ -105,7 +105,7 @@ async def fetch(address: str, context: Context, route: Route) -> Reply:
         host, (proxy, tls) = host_of(url), await asyncio.to_thread(route, str(url), context.deps.environment)
         try:
             addresses = await resolve(host)
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             if not proxy:  # Behind one, only it may know the name.
                 raise ToolError(f"The host {host} was not found.") from None
             addresses = []
@@ -134,7 +134,7 @@ async def get(
                 request = httpx.Request("GET", place, headers=headers, extensions=named | patience)
                 try:
                     response = await transport.handle_async_request(request)
-                except (httpx.ConnectError, httpx.ConnectTimeout):
+                except httpx.ConnectError, httpx.ConnectTimeout:
                     if place is places[-1]:
                         raise
                 else:

@@ -52,7 +52,7 @@ async def search(query: str, context: Context, route: Route) -> ToolResult:
         answer = json.loads(reply.body)
         results = (answer.get("web", {}).get("results", []) if brave else answer["results"])[:MAX_RESULTS]
         entries = [_entry(result, brave) for result in results if result.get("url")]
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise ToolError(f"{url.host} did not answer as {settings.search} does. Check `web.url`.") from None
     return ToolResult("\n\n".join(entries) or "Nothing was found.", {"count": len(entries)})
 

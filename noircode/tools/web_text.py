@@ -9,6 +9,7 @@ from noircode.runtime.tool import ToolResult
 from noircode.tools.web_fetch import MAX_BYTES, Reply
 from noircode.workspace.pages import as_image
 from noircode.workspace.text import decode
+lazy from noircode.tools.web_html import markdown
 
 _READ_AS_WINDOWS = ("iso-8859-1", "latin1", "us-ascii")  # as browsers do, by the Encoding Standard
 
@@ -34,8 +35,6 @@ def _text(reply: Reply, kind: str) -> str:
     charset = reply.head.charset_encoding
     charset = "cp1252" if charset in _READ_AS_WINDOWS else charset
     if "html" in kind or (not kind and re.match(rb"\s*<(!doctype )?html", reply.body, re.IGNORECASE)):
-        from noircode.tools.web_html import markdown
-
         return markdown(reply.body, str(reply.url), charset)
     with suppress(LookupError):
         if charset and charset != "utf-8":  # which some servers say of everything, archives too

@@ -1,7 +1,5 @@
 """The full screen on Textual: one widget on the line API, so that no change costs a layout."""
 
-from __future__ import annotations
-
 from concurrent.futures import Future
 
 from rich.segment import Segment

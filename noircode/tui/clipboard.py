@@ -1,11 +1,11 @@
 """Copy, and claim only what is known to have happened."""
 
-from __future__ import annotations
-
 import base64
 import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
+lazy from subprocess import DEVNULL, SubprocessError, check_output, run
+lazy from tempfile import NamedTemporaryFile
 
 from noircode.client.figures import counted
 from noircode.client.threads import in_thread
@@ -34,8 +34,6 @@ async def copy(ui: Interface, text: str) -> None:
 
 
 def _copy_with_program(data: bytes) -> bool:
-    from subprocess import DEVNULL, SubprocessError, run
-
     for program in _PROGRAMS:
         with suppress(OSError, SubprocessError):
             run(program, input=data, stdout=DEVNULL, stderr=DEVNULL, timeout=_SECONDS, check=True)
@@ -45,9 +43,6 @@ def _copy_with_program(data: bytes) -> bool:
 
 def saved_image() -> str | None:
     """The path of a temporary copy of the clipboard's image, if it holds one."""
-    from subprocess import DEVNULL, SubprocessError, check_output
-    from tempfile import NamedTemporaryFile
-
     for program in _IMAGE_PROGRAMS:
         with suppress(OSError, SubprocessError):
             if (data := check_output(program, stdin=DEVNULL, stderr=DEVNULL, timeout=_SECONDS)).startswith(b"\x89PNG"):

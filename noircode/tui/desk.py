@@ -1,14 +1,12 @@
 """An interface that reads single keys: the draft, dialogs, and who gets which key."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from noircode.client.api import Client
 from noircode.client.conversation import GATHER_SECONDS
@@ -26,7 +24,6 @@ from noircode.tui.widgets.editor import clean
 from noircode.tui.widgets.history import Draft, recall
 from noircode.tui.widgets.menu import Menu
 
-T = TypeVar("T")
 NOTICE_SECONDS = 5
 HOLD_SECONDS = 1
 _PASTE = "paste"
@@ -78,7 +75,7 @@ class Desk(Interface):
             self._approval = Approval(self, request)
         return self._approval
 
-    async def show(self, dialog: Dialog[T]) -> T | None:
+    async def show[T](self, dialog: Dialog[T]) -> T | None:
         self._dialogs.append(dialog)
         self.refresh()
         try:
@@ -87,7 +84,7 @@ class Desk(Interface):
             self._dialogs.remove(dialog)
             self.refresh()
 
-    async def choose(
+    async def choose[T](
         self, title: str, options: Options[T], actions: Mapping[str, str], query: str = ""
     ) -> tuple[T, str] | None:
         return await self.show(Picker(title, Menu(self, options), actions, query))

@@ -1,7 +1,5 @@
 """Requests that nobody is waiting for."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The full screen: what goes on which row, and what the mouse does."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 

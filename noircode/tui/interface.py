@@ -1,7 +1,5 @@
 """What the three terminal interfaces share, and all that a command needs of one."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os
@@ -10,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from noircode.client.api import Client
 from noircode.client.conversation import Applied, Conversation
@@ -34,8 +32,7 @@ if TYPE_CHECKING:
     from noircode.protocol.messages import Json, Message, ModelRef
     from noircode.protocol.sessions import Decision, PermissionRequest
 
-T = TypeVar("T")
-Options = Sequence[Option[T]] | Callable[[str], Awaitable[Sequence[Option[T]]]]  # or a search for what is typed
+type Options[T] = Sequence[Option[T]] | Callable[[str], Awaitable[Sequence[Option[T]]]]  # or a search for what is typed
 Content = str | Callable[[int], list[Line]]  # Markdown, or the lines for a width
 
 
@@ -62,7 +59,7 @@ class Interface(ABC):
     draft: str
 
     @abstractmethod
-    async def choose(
+    async def choose[T](
         self, title: str, options: Options[T], actions: Mapping[str, str], query: str = ""
     ) -> tuple[T, str] | None:
         """Pick from a list, with Enter (the action is then "") or with a key of `actions`, which names them."""
@@ -95,7 +92,7 @@ class Interface(ABC):
 
     # What commands call.
 
-    async def pick(self, title: str, options: Options[T], query: str = "") -> T | None:
+    async def pick[T](self, title: str, options: Options[T], query: str = "") -> T | None:
         chosen = await self.choose(title, options, {}, query)
         return chosen[0] if chosen else None
 

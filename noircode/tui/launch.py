@@ -1,7 +1,5 @@
 """Start an interface. The server is asked for the first screen while Textual is still being imported."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sys
@@ -9,6 +7,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Literal
+lazy import asyncio
+lazy import logging
 
 from noircode.client.api import Client
 from noircode.client.errors import ClientError
@@ -17,7 +17,12 @@ from noircode.client.sessions import Choice
 from noircode.client.threads import begin
 from noircode.config.paths import state_folder
 from noircode.config.private import private_folder
+from noircode.protocol.imports import import_lazily
 from noircode.tui.terminal import emit
+lazy from noircode.tui.app import NoirApp
+lazy from noircode.tui.mini import Mini
+lazy from noircode.tui.plain import Plain
+lazy from noircode.tui.settings import load_settings
 
 if TYPE_CHECKING:
     from noircode.tui.interface import Interface
@@ -53,25 +58,15 @@ def farewell(ui: Interface) -> None:
 
 
 def _run(kind: Kind, client: Client, choice: Choice, opening: Future[Opening], draft: str) -> Interface:
-    import asyncio
-
-    from noircode.tui.settings import load_settings
-
+    import_lazily("textual.app" if kind == "full" else "textual")
     settings = load_settings()
     if kind == "full":
-        from noircode.tui.app import NoirApp
-
         app = NoirApp(client, choice, settings, opening)
         app.ui.composer.set(draft)
         _loaded()
         app.run(mouse=settings.mouse)
         return app.ui
-    if kind == "mini":
-        from noircode.tui.mini import Mini as Inline
-    else:
-        from noircode.tui.plain import Plain as Inline  # type: ignore[assignment]
-
-    ui = Inline(client, choice, settings)
+    ui = (Mini if kind == "mini" else Plain)(client, choice, settings)
     _loaded()
     asyncio.run(ui.run(opening))
     return ui
@@ -79,8 +74,6 @@ def _run(kind: Kind, client: Client, choice: Choice, opening: Future[Opening], d
 
 def _loaded() -> None:
     """Faults go to a file, since the terminal is taken."""
-    import logging
-
     log = private_folder(state_folder()) / "tui.log"
     logging.basicConfig(handlers=[logging.FileHandler(log, delay=True)], format="%(asctime)s %(message)s")
     gc.freeze()

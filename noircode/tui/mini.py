@@ -1,7 +1,5 @@
 """The inline interface: finished lines go to the scrollback, and only a few rows below them are redrawn."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import signal

@@ -3,13 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Option(Generic[T]):
+class Option[T]:
     value: T
     label: str
     detail: str = ""  # dimmed, after the label; searched too
@@ -18,7 +15,7 @@ class Option(Generic[T]):
     current: bool = False
 
 
-def narrow(options: Iterable[Option[T]], query: str) -> list[Option[T]]:
+def narrow[T](options: Iterable[Option[T]], query: str) -> list[Option[T]]:
     """Those that hold every word, or whose label holds the letters in order; the closest first."""
     query = query.casefold().strip()
     words = query.split()

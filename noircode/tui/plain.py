@@ -1,7 +1,5 @@
 """For screen readers and pipes: whole lines in, whole lines out, and nothing is ever redrawn."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re
@@ -12,7 +10,6 @@ import termios
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeVar
 
 from noircode.client.api import Client
 from noircode.client.calls import request_title
@@ -32,7 +29,6 @@ from noircode.tui.settings import Settings
 from noircode.tui.terminal import emit
 from noircode.tui.widgets.editor import clean
 
-T = TypeVar("T")
 WIDTH = 2000  # The terminal does the wrapping.
 PAGE_WIDTH = 120  # for what is set in columns
 LISTED = 20
@@ -119,7 +115,7 @@ class Plain(Interface):
         finally:
             self._asked = None
 
-    async def choose(
+    async def choose[T](
         self, title: str, options: Options[T], actions: Mapping[str, str], query: str = ""
     ) -> tuple[T, str] | None:
         while True:

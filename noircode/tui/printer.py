@@ -1,7 +1,5 @@
 """Hand out each line of a transcript once, as soon as it can no longer change."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.tui.render.lines import BLANK, Line, wrap

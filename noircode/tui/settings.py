@@ -6,6 +6,9 @@ import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
+lazy from difflib import get_close_matches
+
+lazy from textual.keys import Keys, _character_to_key
 
 from noircode.client.place import short_path
 from noircode.config.paths import config_file
@@ -43,8 +46,6 @@ class Settings:
             self.warn_unknown(name, known, "keys.")
 
     def warn_unknown(self, key: str, known: Collection[str], table: str = "") -> None:
-        from difflib import get_close_matches
-
         nearest = get_close_matches(key, known, 1)
         self.warn(table + key, "is not known." + (f" Did you mean {nearest[0]}?" if nearest else ""))
 
@@ -54,7 +55,7 @@ def load_settings() -> Settings:
     settings = Settings()
     try:
         table = tomllib.loads(config_file().read_text("utf-8-sig")).get("tui", {})
-    except (OSError, ValueError):
+    except OSError, ValueError:
         table = {}
     if not isinstance(table, dict):
         settings.warn("", "must be a table. Write [tui], and its settings below it.")
@@ -87,8 +88,6 @@ def _read_keys(settings: Settings, table: Any) -> None:
 
 def _spelled(key: str) -> str:
     """As the terminal's parser names it. Empty if there is no such key, or if it would only type a character."""
-    from textual.keys import Keys, _character_to_key
-
     *modifiers, name = (_ALIASES.get(part, part) for part in re.split(r"[+-](?=.)", key.lower().replace(" ", "")))
     name = _character_to_key(name) if len(name) == 1 else name
     types = name in (_character_to_key(chr(code)) for code in range(32, 127))

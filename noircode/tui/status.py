@@ -1,7 +1,5 @@
 """The quiet lines around the draft."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """The part of the transcript that is on screen. Nothing here costs more in a longer session."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The screen before the first prompt."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.tui.render.lines import BLANK, Line, cells, inset, row

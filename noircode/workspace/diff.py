@@ -1,9 +1,7 @@
 """Describe a change to a file as a unified diff."""
 
 from collections.abc import Iterator
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 from noircode.workspace.lines import differences, split_lines
 from noircode.workspace.text import BinaryError, decode, legible

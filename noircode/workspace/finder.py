@@ -67,7 +67,7 @@ def _patterns(query: str) -> list[str]:
 @dataclass
 class _Cached:
     listing: Listing | None = None
-    refresh: "asyncio.Task[Listing] | None" = None
+    refresh: asyncio.Task[Listing] | None = None
     took: float = 0
     expires: float = 0
 

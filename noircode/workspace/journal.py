@@ -71,7 +71,7 @@ def recover(journal: Path) -> None:
                     with suppress(EOFError, ValueError):  # cut short, so nothing had been changed
                         _settle([_Entry(*entry) for entry in marshal.loads(data)])
                     path.unlink()
-        except (BlockingIOError, FileNotFoundError):
+        except BlockingIOError, FileNotFoundError:
             continue
         except OSError as error:
             log.warning("Could not take back the unfinished changes in %s: %s", path, error)

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+lazy from rapidfuzz.distance import Indel
+
 # An exact comparison takes a bit of memory for each pair of lines.
 _EXACT_PAIRS = 4_000_000
 
@@ -34,8 +36,6 @@ def _compare(old: Sequence[str], new: Sequence[str], left: range, right: range) 
         if a or b:
             yield left, right
     elif len(a) * len(b) <= _EXACT_PAIRS:
-        from rapidfuzz.distance import Indel
-
         ids = {line: number for number, line in enumerate([*a, *b])}
         for step in Indel.opcodes([ids[line] for line in a], [ids[line] for line in b]):
             if step.tag != "equal":

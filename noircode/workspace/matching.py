@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from itertools import accumulate, islice
 from typing import NamedTuple
 
+lazy from rapidfuzz import fuzz, process
+
 from noircode.workspace.lines import numbered, shorten, split_lines
 
 _SHOWN_LINES = 24
@@ -105,8 +107,6 @@ class Lines:
                 votes[max(at - shift, 0)] += len(line.strip()) / len(places)
         if votes and max(votes.values()) > 3:  # more than stray brackets
             return max(votes, key=votes.__getitem__)
-        from rapidfuzz import fuzz, process
-
         shift = max(range(len(quoted)), key=lambda i: len(quoted[i].strip()))
         wanted = quoted[shift].strip()[:64]
         choices = [line for line in self._index if len(wanted) <= 2 * len(line) <= 2000][:100_000]

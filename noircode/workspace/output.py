@@ -49,7 +49,9 @@ class Output:
         if not self.is_long(since):
             start = max(0, len(self._tail) - (self.size - since))
             before, whole = self._text(self._tail[:start]), self._text(self._tail)
-            return whole[sum(takewhile(bool, map(eq, before, whole, strict=False))) :]  # past what the two have in common
+            return whole[
+                sum(takewhile(bool, map(eq, before, whole, strict=False))) :
+            ]  # past what the two have in common
         self.flush()
         head = "" if since else _first(self._text(self._head), HEAD)
         part = f"The first {SAVED >> 20} MB are" if self.size > SAVED else "All of it is"

@@ -1,7 +1,5 @@
 """Run a program with no terminal and no input, and follow everything that it starts."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import shutil

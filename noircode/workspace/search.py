@@ -11,11 +11,10 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from noircode.workspace.globs import Glob
 
-T = TypeVar("T")
 _RG = ["--no-config", "--no-messages", "--hidden", "--no-require-git", "--glob=!.git", "--null"]
 _PASSED = ("HOME", "XDG_CONFIG_HOME", "LANG", "LC_ALL", "LC_CTYPE")  # for global ignore rules, and Unicode
 _HIT = re.compile(rb"([^\0]+)\0(\d+)[:\0](\d+)[:\0](.*)", re.DOTALL)
@@ -34,7 +33,7 @@ class Hit(NamedTuple):
 
 
 @dataclass
-class Found(Generic[T]):
+class Found[T]:
     items: list[T]
     complete: bool = True  # or else it stopped at its limit of items or time
 
@@ -125,14 +124,14 @@ class Searcher:
             yield [*git, f"--work-tree={folder if ignored.items else root}"]
 
     @asynccontextmanager
-    async def _bounded(self, found: Found[T]) -> AsyncIterator[None]:
+    async def _bounded[T](self, found: Found[T]) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self.seconds):
                 yield
         except TimeoutError:
             found.complete = False
 
-    async def _collect(
+    async def _collect[T](
         self, command: list[str], folder: Path, end: bytes, take: Callable[[bytes], T | None], found: Found[T]
     ) -> None:
         passed = {name: value for name, value in self.environment.items() if name in _PASSED}

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+lazy from charset_normalizer import from_bytes
+
 from noircode.workspace.lines import differences, split_lines
 
 _BOMS = {
@@ -55,7 +57,7 @@ class Text:
     def encode(self) -> bytes:
         return self.bom + self.raw.encode(self.encoding, _errors(self.encoding))
 
-    def splice(self, spans: Iterable[Span]) -> "Text":
+    def splice(self, spans: Iterable[Span]) -> Text:
         """Replace ordered spans of `text`. Raises `UnicodeEncodeError` for what the encoding cannot hold."""
         crlfs = [found.start() - count for count, found in enumerate(re.finditer("\r\n", self.raw))]
         pieces, done = [], 0
@@ -118,6 +120,4 @@ def _likely_encodings(body: bytes) -> list[str]:
     # Western text has lone accents among ASCII, too few for a detector to tell the code pages apart.
     if not re.search(rb"[\x80-\xff]{3}", sample):
         return ["cp1252", "latin-1"]
-    from charset_normalizer import from_bytes
-
     return [*(match.encoding for match in from_bytes(sample, cp_isolation=_CODE_PAGES)), "latin-1"]

@@ -5,9 +5,10 @@ import json
 import types
 import typing
 from functools import cache
+from typing import get_type_hints
 
 import pytest
-from typing_extensions import get_type_hints, is_typeddict
+from typing_extensions import is_typeddict
 
 from tests.providers.talk import BUSY, TWO_READS, Talk, image, text
 from tests.providers.vendors import KEY, Answer, Chat, GenerateContent, Messages, Responses

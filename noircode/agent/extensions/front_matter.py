@@ -9,6 +9,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+lazy import yaml
+
 MAX_CHARACTERS = 32_000
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
@@ -73,8 +75,6 @@ def _entries(head: str) -> Iterator[tuple[str, list[str]]]:
 def _value(key: str, lines: list[str]) -> Any:
     literal = " ".join(" ".join(lines).split())
     if literal and lines[0][:1] in "#\"'[{|>":
-        import yaml
-
         source = "value: " + "\n  ".join(lines)
         try:
             # An alias can stand for a value of any size.
@@ -82,7 +82,7 @@ def _value(key: str, lines: list[str]) -> Any:
                 value = yaml.load(source, yaml.BaseLoader)["value"]
                 if isinstance(value, str) or key not in _PROSE:
                     return value
-        except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        except yaml.YAMLError, RecursionError, ValueError, OverflowError:
             pass
     if key in _PROSE:
         return re.sub(r"^[|>][+-]? ", "", literal)

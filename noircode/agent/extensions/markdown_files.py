@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from noircode.agent.extensions.front_matter import Page, parse
 from noircode.config.cached import Watched
@@ -18,7 +17,6 @@ from noircode.tools.arguments import reason
 from noircode.workspace.files import read_file, real_path
 from noircode.workspace.text import decode
 
-T = TypeVar("T")
 MAX_FILE_BYTES = 2**20
 MAX_TOTAL_BYTES = 32 * 2**20
 MAX_ENTRIES = 2000  # looked at below one folder
@@ -48,7 +46,7 @@ class MarkdownFiles:
         self._bases = {base: base in own for base in (*own, *bases) if watched.add(base)}
         self._policy = PathPolicy(Rulebook.gather(settings, self.project), self.project, home)
 
-    def load(self, kind: str, build: Callable[[MarkdownFile], T]) -> Iterator[T]:
+    def load[T](self, kind: str, build: Callable[[MarkdownFile], T]) -> Iterator[T]:
         """`build` raises `ValueError` for a file that is to be named and skipped."""
         for base, own in self._bases.items():
             for path in self._walk(base / kind, skills=kind == "skills"):

@@ -61,7 +61,7 @@ class PluginEvents:
                 for listener in plugin.listeners[event["type"]]:
                     try:
                         await listener(event)
-                    except (Exception, SystemExit):
+                    except Exception, SystemExit:
                         logger.exception("A plugin's listener failed on %s", event["type"])
         finally:
             del self._backlogs[plugin]

@@ -11,7 +11,7 @@ import threading
 import traceback
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
@@ -120,8 +120,8 @@ def _import_path(path: Path) -> ModuleType:
         sys.path_hooks.insert(0, _finder)
     importlib.invalidate_caches()
     loader = _FromSource(name := f"noircode_plugin_{next(_serials)}", str(file))
-    spec = importlib.util.spec_from_file_location(name, file, loader=loader, submodule_search_locations=[str(path)])
-    assert spec
+    spec = ModuleSpec(name, loader, origin=str(file))
+    spec.has_location, spec.submodule_search_locations = True, [str(path)]
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     loader.exec_module(module)
     return module

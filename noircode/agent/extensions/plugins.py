@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from noircode.agent.agents import AgentDefinition
 from noircode.agent.extensions.commands import Command
@@ -16,7 +16,6 @@ from noircode.runtime.tool import Tool, tool
 from noircode.tools.builtin import BUILT_IN_TOOLS
 from noircode.tools.scope import Context, Scope
 
-Function = TypeVar("Function", bound=Callable[[Any, Context], Awaitable[Any]])
 Listener = Callable[[Event], Awaitable[None]]
 
 
@@ -33,7 +32,7 @@ class Plugin:
     defaults: list[RuleSetting] = field(default_factory=list, init=False)  # below all of the user's rules
     listeners: dict[str, list[Listener]] = field(default_factory=dict, init=False)
 
-    def tool(
+    def tool[Function: Callable[[Any, Context], Awaitable[Any]]](
         self,
         function: None = None,
         /,

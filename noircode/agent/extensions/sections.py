@@ -27,7 +27,7 @@ def extension_sections(setup: Setup, turn: Turn, tools: Toolbox) -> dict[str, st
         for name, text in plugin.prompts.items():
             try:
                 sections[f"plugin {name}"] = str((text(turn.session) if callable(text) else text) or "")
-            except (Exception, SystemExit):
+            except Exception, SystemExit:
                 logger.exception("The prompt module %s failed", name)
     for id in (*tools.agent.skills, *active_skills(turn.session)):
         if skill := setup.skills.get(id):

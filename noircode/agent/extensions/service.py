@@ -1,7 +1,5 @@
 """Keep each folder's setup fresh, and hand each turn its tools."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
@@ -31,6 +29,7 @@ from noircode.tools.mcp.servers import McpServers
 from noircode.tools.scope import Scope
 from noircode.tools.skill import Skill, skill_tool
 from noircode.tools.web import web_tool
+lazy from noircode.providers.service import tls_context
 
 if TYPE_CHECKING:
     import ssl
@@ -99,7 +98,5 @@ class Extensions:
 
 def _proxy_and_tls(url: str, environment: Environment) -> tuple[str | None, ssl.SSLContext]:
     """The web and MCP servers are reached as providers are."""
-    from noircode.providers.service import tls_context
-
     network = network_for(url, environment)
     return network.proxy, tls_context(network.authorities)

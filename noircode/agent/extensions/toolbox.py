@@ -22,6 +22,7 @@ from noircode.runtime.model import ToolSpec
 from noircode.runtime.tool import Tool
 from noircode.runtime.turn import Turn
 from noircode.tools.scope import Scope
+lazy from noircode.tools.mcp.client import is_portable
 
 MAX_LISTED = 32
 MAX_LISTED_BYTES = 16_000
@@ -77,8 +78,6 @@ class Toolbox(Mapping[str, Tool[Any, Scope]]):
 
 
 def _is_portable(spec: ToolSpec) -> bool:
-    from noircode.tools.mcp.client import is_portable
-
     return is_portable(spec.parameters)
 
 
@@ -91,5 +90,5 @@ def _pinned_specs(name: str) -> list[ToolSpec]:
     """A session from another machine has no such file, and finds its tools on demand."""
     try:
         return [ToolSpec(*spec) for spec in json.loads(_pinned_file(name).read_bytes())]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []

@@ -1,7 +1,5 @@
 """The server's end of a project's tracking process."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import sys

@@ -1,7 +1,5 @@
 """One turn's record of what its tools do to files."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import AsyncIterator

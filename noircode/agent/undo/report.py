@@ -1,7 +1,5 @@
 """Say what changed, and what taking it back does, in the terms that clients show."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

@@ -1,12 +1,10 @@
 """Undo as a session's clients see it: stage, redo or commit, with the events that say so."""
 
-from __future__ import annotations
-
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 from noircode.agent.errors import Conflict, Invalid, NotFound
 from noircode.agent.undo.metadata import rewound
@@ -20,7 +18,6 @@ from noircode.protocol.undo import ChangedFile, Preview, Revert, TimelineEntry
 if TYPE_CHECKING:
     from noircode.agent.sessions import Sessions
 
-T = TypeVar("T")
 BACKGROUND = "What background commands changed is not recorded, and any that still run go on."
 STILL_UNDONE = "Redo could not bring these files back. Remove the cause and redo again."
 
@@ -240,11 +237,11 @@ class Reverts:
         """None stands for the whole session."""
         return (await self._turns()).span(first, last) if first or last else None
 
-    async def _read(self, work: Callable[[], T]) -> T:
+    async def _read[T](self, work: Callable[[], T]) -> T:
         await self.undo.trackers.settle(self.rewind.root)
         return await self._run(work)
 
-    async def _run(self, work: Callable[[], T]) -> T:
+    async def _run[T](self, work: Callable[[], T]) -> T:
         try:
             return await self.undo.run(work)
         except (OSError, sqlite3.Error) as error:

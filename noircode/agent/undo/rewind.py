@@ -3,8 +3,6 @@
 A restore is written down, with the event that will announce it, before any file is touched.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What a server's sessions share of undo: the history, the thread that uses it, and the trackers."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os
@@ -9,7 +7,6 @@ import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from noircode.agent.undo.recording import Recording
@@ -18,7 +15,6 @@ from noircode.workspace import journal
 from noircode.workspace.snapshots.history import History
 from noircode.workspace.snapshots.pack import sweep_packs
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -34,7 +30,7 @@ class Undo:
     def recording(self, session_id: str, project: Path, location: Path) -> Recording:
         return Recording(self, session_id, project, location)
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     async def attempt(self, work: Callable[[], object]) -> None:

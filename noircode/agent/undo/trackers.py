@@ -1,7 +1,5 @@
 """A tracking process for each project in which a turn runs."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterable

@@ -1,7 +1,5 @@
 """Cut here-documents out of a script. The parser misreads whatever shares a line with one."""
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from noircode.permissions.paths import PathAction, PathPolicy, within
 from noircode.permissions.rules import Rule, Verdict
@@ -18,7 +18,7 @@ from noircode.permissions.shell.script import Script
 from noircode.permissions.shell.words import Command, Word
 from noircode.permissions.shell.wrappers import Call, calls
 
-Access: TypeAlias = Literal["network", "full"] | None
+type Access = Literal["network", "full"] | None
 
 _STREAM = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/[012])")
 _PRIVATE_TEMP = ("/tmp", "/var/tmp")

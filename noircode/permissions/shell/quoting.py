@@ -4,8 +4,6 @@ tree-sitter-bash is made for editors and passes over much that bash would run. S
 that it calls literal is checked here against bash's own rules, and any other is a doubt.
 """
 
-from __future__ import annotations
-
 import glob
 import re
 from collections.abc import Iterator, Sequence

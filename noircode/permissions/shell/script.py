@@ -1,10 +1,11 @@
 """Parse a line of bash into its commands and redirections, and all that is unclear about it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
+
+lazy import tree_sitter
+lazy import tree_sitter_bash
 
 from noircode.permissions.shell.heredocs import STAND_IN, HereDocument, cut_first
 from noircode.permissions.shell.syntax import DEEPEST, TOO_INVOLVED, Walker
@@ -69,7 +70,4 @@ def _tree(source: bytes) -> Node:
 
 @cache
 def _parser() -> Parser:
-    import tree_sitter
-    import tree_sitter_bash
-
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))

@@ -1,7 +1,5 @@
 """Walk a syntax tree for its commands and redirections, checking the parser against bash's own rules."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

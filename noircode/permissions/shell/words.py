@@ -25,11 +25,11 @@ class Word(NamedTuple):
     pattern: str | None = None  # the file pattern that it is, if it is one
 
     @classmethod
-    def plain(cls, text: str) -> "Word":
+    def plain(cls, text: str) -> Word:
         return cls(text, text)
 
     @classmethod
-    def unknown(cls, source: str) -> "Word":
+    def unknown(cls, source: str) -> Word:
         return cls(source, source, dynamic=True)
 
     @property

@@ -5,10 +5,9 @@ import os
 import shlex
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.attachments import MAX_ATTACHMENTS, load_attachments
 from noircode.agent.errors import Invalid, NotFound

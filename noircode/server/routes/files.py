@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.errors import Invalid
 from noircode.config.paths import project_root

@@ -1,9 +1,8 @@
 """Search, export and import sessions."""
 
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.transfer import as_markdown, check_importable, finished
 from noircode.protocol.messages import Json, Message

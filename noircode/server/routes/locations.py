@@ -1,8 +1,7 @@
 """What applies in a folder."""
 
 from pathlib import Path
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from noircode.config.paths import project_root
 from noircode.server.routing import Routes

@@ -1,8 +1,6 @@
 """Read a session's transcript."""
 
-from typing import Any, Literal
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, TypedDict
 
 from noircode.agent.errors import NotFound
 from noircode.protocol.messages import Message

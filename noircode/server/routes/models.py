@@ -2,10 +2,9 @@
 
 from itertools import count
 from pathlib import Path
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from pydantic import AfterValidator, StringConstraints
-from typing_extensions import TypedDict
 
 from noircode.agent.environments import Environment
 from noircode.agent.errors import Invalid, NotFound
@@ -21,6 +20,7 @@ from noircode.providers.prices import Price, in_force
 from noircode.runtime.model import ModelError
 from noircode.server.routing import Routes
 from noircode.server.state import App
+lazy from noircode.server.settings_file import table_in
 
 routes = Routes()
 
@@ -172,8 +172,6 @@ async def list_providers(app: App, location: Path) -> list[ProviderInfo]:
 @routes.post("/api/provider")
 async def add_provider(app: App, location: Path, body: ServerBody) -> ProviderInfo:
     """Add an OpenAI-compatible server to the user's settings, if it lists a model."""
-    from noircode.server.settings_file import table_in
-
     config, environment = await _config_and_environment(app, location)
     taken = {*provider_names(config), *stored_keys()}
     name = next(name for number in count(1) if (name := f"custom{number if number > 1 else ''}") not in taken)

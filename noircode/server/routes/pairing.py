@@ -3,10 +3,9 @@
 import asyncio
 import re
 from ipaddress import IPv4Address
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.errors import Conflict, Invalid
 from noircode.server.auth import LOOPBACK_HOST
@@ -14,6 +13,8 @@ from noircode.server.fields import Name
 from noircode.server.pairing import Device
 from noircode.server.routing import Routes, validated
 from noircode.server.state import App
+lazy from noircode.server.certificate import fingerprint
+lazy from noircode.server.web.render import warm_up
 
 routes = Routes()
 _ORIGIN = re.compile(r"(https?)://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?")
@@ -52,12 +53,6 @@ def _own_address(listen: str) -> tuple[str, int]:
     raise Invalid(f"Give one IPv4 address of this computer, like 192.168.1.20 or 192.168.1.20:8443, not {listen!r}.")
 
 
-def _warm_up() -> None:
-    from noircode.server.web.render import warm_up
-
-    warm_up()
-
-
 @routes.post("/api/pair")
 async def invite(app: App, body: PairBody) -> Link:
     """A link that pairs one browser. It works once, within five minutes."""
@@ -66,7 +61,7 @@ async def invite(app: App, body: PairBody) -> Link:
     if "url" in body and "listen" in body:
         raise Invalid("Choose a tunnel or an address to listen on, not both.")
     origin = _tunnel_origin(body["url"]) if "url" in body else app.identity.url
-    await asyncio.to_thread(_warm_up)
+    await asyncio.to_thread(lambda: warm_up())  # so that the thread does the import too
     try:
         if direct := "listen" in body:
             origin = await app.remote.listen(*_own_address(body["listen"]))
@@ -75,8 +70,6 @@ async def invite(app: App, body: PairBody) -> Link:
         app.remote.review()
     link: Link = {"id": device["id"], "url": f"{origin}/pair/{code}", "expires": device["expires"]}
     if direct:
-        from noircode.server.certificate import fingerprint
-
         link["fingerprint"] = fingerprint()
     return link
 

@@ -1,10 +1,9 @@
 """Give a session work, take it back, or stop it."""
 
 from pathlib import Path
-from typing import Annotated, NotRequired, cast
+from typing import Annotated, NotRequired, TypedDict, cast
 
 from pydantic import Field, with_config
-from typing_extensions import TypedDict
 
 from noircode.agent.attachments import load_attachments
 from noircode.agent.errors import Conflict, Invalid

@@ -1,10 +1,9 @@
 """Answer what a turn has asked: permission requests and questions."""
 
 from pathlib import Path
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.errors import Conflict, Invalid, NotFound
 from noircode.permissions.saved import save_rules

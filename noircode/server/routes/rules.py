@@ -1,10 +1,9 @@
 """The rules that `always` saved, and why a call is decided as it is."""
 
 from pathlib import Path
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.agents import pick_agent
 from noircode.agent.errors import NotFound

@@ -1,11 +1,10 @@
 """The server itself, and its event stream."""
 
 import os
-from typing import NotRequired
+from typing import NotRequired, TypedDict
 
 from sse_starlette import EventSourceResponse
 from starlette.requests import Request
-from typing_extensions import TypedDict
 
 from noircode import __version__
 from noircode.agent.errors import Conflict, Invalid
@@ -13,6 +12,8 @@ from noircode.protocol.messages import Json
 from noircode.server.fields import MessageId
 from noircode.server.routing import Routes, folder
 from noircode.server.state import App
+lazy from noircode.server.app import all_endpoints
+lazy from noircode.server.openapi import describe
 
 routes = Routes()
 STALLED_SECONDS = 30
@@ -32,9 +33,6 @@ async def info(app: App) -> ServerInfo:
 
 @routes.get("/openapi.json", bare=True)
 async def openapi() -> Json:
-    from noircode.server.app import all_endpoints
-    from noircode.server.openapi import describe
-
     return describe(all_endpoints())
 
 

@@ -1,10 +1,9 @@
 """Create, list, change and delete sessions."""
 
 from pathlib import Path
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.agents import pick_primary
 from noircode.protocol.messages import ModelRef

@@ -1,9 +1,8 @@
 """The user's own commands, and a session's background jobs."""
 
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.errors import Invalid, NotFound
 from noircode.protocol.sessions import Session

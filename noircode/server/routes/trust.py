@@ -1,8 +1,7 @@
 """Review, grant and revoke trust in a project."""
 
 from pathlib import Path
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from noircode.agent.errors import Conflict
 from noircode.config import trust

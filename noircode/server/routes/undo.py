@@ -1,9 +1,8 @@
 """Undo, redo, and what a session changed."""
 
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from pydantic import Field, StrictBool
-from typing_extensions import TypedDict
 
 from noircode.agent.undo import Reverts
 from noircode.agent.undo.rewind import Choices

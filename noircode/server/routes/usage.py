@@ -2,10 +2,9 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from noircode.agent.budget import budget_of
 from noircode.agent.window import Window, message_tokens, text_tokens, tool_tokens

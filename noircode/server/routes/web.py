@@ -1,12 +1,11 @@
 """The web page and the HTML fragments that it swaps in. What draws them is imported on first use."""
 
 from pathlib import Path
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
-from typing_extensions import TypedDict
 
 from noircode.protocol.sessions import Delivery, Session
 from noircode.server.fields import MessageId, Name, SessionId
@@ -15,6 +14,8 @@ from noircode.server.routes.undo import ChoicesBody, FileName, StageBody
 from noircode.server.routing import Routes
 from noircode.server.state import App
 from noircode.server.web.outcome import Outcome
+lazy from noircode.server.web import choices, composer, entry, recall, views
+lazy from noircode.server.web.render import render
 
 routes = Routes()
 Search = Annotated[str, Field(max_length=1000)]
@@ -23,23 +24,17 @@ Search = Annotated[str, Field(max_length=1000)]
 @routes.get("/")
 async def page(app: App, request: Request) -> Response:
     """The page, which holds no data. Its status is 401 for a browser that is not paired."""
-    from noircode.server.web import entry
-
     return entry.page(app, request)
 
 
 @routes.get("/pair/{code}")
 async def open_link(app: App, request: Request, code: str) -> Response:
     """Use up a link from `POST /api/pair`: set the device's cookie and show the page."""
-    from noircode.server.web import entry
-
     return entry.pair(app, request, code)
 
 
 @routes.get("/assets/{name}")
 async def asset(name: str) -> Response:
-    from noircode.server.web import entry
-
     return entry.asset(name)
 
 
@@ -60,8 +55,6 @@ class ViewQuery(Address, total=False):
 @routes.get("/web/view")
 async def view(app: App, query: ViewQuery) -> Response:
     """The heading, the newest messages, and all that waits for the user."""
-    from noircode.server.web import views
-
     if "session" in query:
         return await views.conversation(app, query["session"], query.get("since"), query.get("undone", ""))
     return await views.blank(app, query)
@@ -70,8 +63,6 @@ async def view(app: App, query: ViewQuery) -> Response:
 @routes.get("/web/status")
 async def status(app: App, query: Address) -> Response:
     """The agent, model, context and cost."""
-    from noircode.server.web import choices
-
     return await choices.status(app, query)
 
 
@@ -82,8 +73,6 @@ class ListQuery(Address, total=False):
 
 @routes.get("/web/sessions")
 async def sessions(app: App, query: ListQuery) -> Response:
-    from noircode.server.web import views
-
     return await views.session_list(app, query.get("session"), query.get("search", ""), query.get("limit", 60))
 
 
@@ -94,15 +83,11 @@ class ChoiceQuery(Address):
 
 @routes.get("/web/choose")
 async def choose(app: App, query: ChoiceQuery) -> Response:
-    from noircode.server.web import choices
-
     return await (choices.agents if query["of"] == "agent" else choices.models)(app, query, query.get("search", ""))
 
 
 @routes.get("/web/folders")
 async def folders(location: Path) -> Response:
-    from noircode.server.web import choices
-
     return await choices.folders(location)
 
 
@@ -113,8 +98,6 @@ class CompletionQuery(Address):
 @routes.get("/web/completions")
 async def completions(app: App, query: CompletionQuery) -> Response:
     """The commands that begin with what has been typed."""
-    from noircode.server.web import composer
-
     return await composer.completions(app, query, query["typed"])
 
 
@@ -130,8 +113,6 @@ class SendBody(TypedDict):
 @routes.post("/web/send", bare=True)
 async def send(app: App, body: SendBody) -> Outcome:
     """A prompt or a `/` command, as typed. Repeating the ids runs nothing twice."""
-    from noircode.server.web import composer
-
     return await composer.send(app, body)
 
 
@@ -142,15 +123,11 @@ class MarkdownBody(TypedDict):
 @routes.post("/web/markdown")
 async def markdown(body: MarkdownBody) -> Response:
     """The finished lines of a reply that is still arriving."""
-    from noircode.server.web.render import render
-
     return await render("messages", "prose", text=body["text"])
 
 
 @routes.get("/web/session/{sessionID}/before/{messageID}")
 async def earlier(app: App, session: Session, messageID: str) -> Response:
-    from noircode.server.web import views
-
     return await views.earlier(app, session, messageID)
 
 
@@ -161,8 +138,6 @@ class PartQuery(TypedDict):
 @routes.get("/web/session/{sessionID}/message/{messageID}")
 async def detail(app: App, session: Session, messageID: str, query: PartQuery) -> Response:
     """All of one call or attachment."""
-    from noircode.server.web import views
-
     return await views.detail(app, session, messageID, query["part"])
 
 
@@ -172,8 +147,6 @@ class ChangesQuery(TypedDict):
 
 @routes.get("/web/session/{sessionID}/changes")
 async def changes(app: App, session: Session, query: ChangesQuery) -> Response:
-    from noircode.server.web import views
-
     return await views.changes(app, session, query.get("file"))
 
 
@@ -185,34 +158,24 @@ class UndoQuery(TypedDict, total=False):
 @routes.get("/web/session/{sessionID}/undo")
 async def preview(app: App, session: Session, query: UndoQuery) -> Response:
     """What an undo or a redo would do, to confirm."""
-    from noircode.server.web import views
-
     return await views.preview(app, session, query.get("messageID"), query.get("redo", False))
 
 
 @routes.post("/web/session/{sessionID}/undo", bare=True)
 async def undo(app: App, session: Session, body: StageBody) -> Outcome:
-    from noircode.server.web import recall
-
     return await recall.undo(app, session, body)
 
 
 @routes.post("/web/session/{sessionID}/redo", bare=True)
 async def redo(app: App, session: Session, body: ChoicesBody) -> Outcome:
-    from noircode.server.web import recall
-
     return await recall.redo(app, session, body)
 
 
 @routes.post("/web/session/{sessionID}/take-back/{inboxID}", bare=True)
 async def take_back(app: App, session: Session, inboxID: str) -> Outcome:
-    from noircode.server.web import recall
-
     return await recall.take_back(app, session, inboxID)
 
 
 @routes.get("/web/session/{sessionID}/options")
 async def options(session: Session) -> Response:
-    from noircode.server.web.render import render
-
     return await render("dialogs", "options", session=session)

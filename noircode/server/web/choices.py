@@ -1,7 +1,5 @@
 """The folder, agent and model: of a session, or of one that is yet to be made."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from contextlib import suppress

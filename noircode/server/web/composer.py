@@ -1,7 +1,5 @@
 """What is typed into the composer: a prompt, a built-in command, or one of the user's own."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from starlette.responses import Response

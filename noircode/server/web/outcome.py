@@ -1,6 +1,6 @@
 """What the page is to do after an action."""
 
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from noircode.server.routes.prompts import FileReference
 

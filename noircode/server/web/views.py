@@ -1,7 +1,5 @@
 """Gather what the page shows of sessions."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -153,7 +153,7 @@ async def _without_broken_tools(message: Any, call_next: Any) -> Any:
             tool["inputSchema"] = {**(entry.get("inputSchema") or {}), "type": "object"}
             types.Tool.model_validate(tool)
             kept.append(tool)
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             logger.warning("An MCP server lists a tool that cannot be used: %.200r", entry)
     return {**result, "tools": kept}
 
@@ -175,7 +175,7 @@ def is_portable(schema: Json) -> bool:
     try:
         jsonschema.Draft202012Validator.check_schema(schema)
         return complete(schema)
-    except (jsonschema.SchemaError, RecursionError):
+    except jsonschema.SchemaError, RecursionError:
         return False
 
 

@@ -1,7 +1,5 @@
 """One server over time: starting, connected, lost, and started again."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from contextlib import suppress

@@ -1,9 +1,7 @@
 """Commands, reactions and panels, for every interface. Each module here is loaded; see docs/tui.md."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -13,7 +11,6 @@ if TYPE_CHECKING:
 Action = Callable[[Any, str], Awaitable[None] | None]  # takes the interface, and what was typed after the name
 Reaction = Callable[["Interface", "Json"], Awaitable[None] | None]
 Panel = Callable[["Interface", int], "list[Line]"]
-A = TypeVar("A", bound=Action)
 
 
 class Command(NamedTuple):
@@ -40,7 +37,7 @@ REACTIONS: dict[str, list[Reaction]] = {}
 PANELS: list[Panel] = []
 
 
-def command(name: str, summary: str, **details: Any) -> Callable[[A], A]:
+def command[A: Action](name: str, summary: str, **details: Any) -> Callable[[A], A]:
     """`details` are the other fields of `Command`. A `ClientError` that it raises is shown to the user."""
 
     def register(function: A) -> A:

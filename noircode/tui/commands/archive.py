@@ -1,7 +1,5 @@
 """Search every session, and export this one."""
 
-from __future__ import annotations
-
 import json
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Ring when the user is needed, and name the window after the session."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.protocol.ids import now_ms

@@ -1,7 +1,5 @@
 """Give a provider its key, or take it away."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import TYPE_CHECKING
 

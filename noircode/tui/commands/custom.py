@@ -1,7 +1,5 @@
 """Have skills and the user's own commands at hand for help and the palette."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.tui.commands import on

@@ -1,7 +1,5 @@
 """What the session or one turn changed, file by file."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,6 +8,8 @@ from noircode.tui.commands import command
 from noircode.tui.commands.undo import prompt_options, tell
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option
+lazy from noircode.tui.render.changes import line_counts, patch_lines
+lazy from noircode.tui.widgets.browser import Listing, browse
 
 if TYPE_CHECKING:
     from noircode.protocol.undo import ChangedFile
@@ -20,9 +20,6 @@ _ACTIONS = {"ctrl+r": "revert", "ctrl+t": "turn"}
 
 @command("diff", "Show what the session or one turn changed", argument="[turn]", aliases=("changes",))
 async def diff(ui: Interface, argument: str) -> None:
-    from noircode.tui.render.changes import patch_lines
-    from noircode.tui.widgets.browser import Listing, browse
-
     async def preview(file: ChangedFile) -> Render:
         if file.get("more"):
             file = [file, *await ui.conversation.call("GET", "diff", query={"from": turn, "file": file["file"]})][-1]
@@ -44,8 +41,6 @@ async def diff(ui: Interface, argument: str) -> None:
 
 
 def _option(file: ChangedFile) -> Option[ChangedFile]:
-    from noircode.tui.render.changes import line_counts
-
     status = "" if file["status"] == "modified" else file["status"]
     return Option(file, file["file"], status, "".join(text for text, _ in line_counts(file)).strip(), "muted")
 

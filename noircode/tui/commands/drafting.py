@@ -3,6 +3,8 @@
 import os
 import shlex
 from pathlib import Path
+lazy import subprocess
+lazy import tempfile
 
 from noircode.client.errors import ClientError
 from noircode.client.mentions import as_typed, mention
@@ -79,9 +81,6 @@ async def paste_image(ui: Desk, _: str) -> None:
 
 @command("editor", "Write the draft in $EDITOR", keys=("ctrl+g",))
 def editor(ui: Interface, _: str) -> None:
-    import subprocess
-    import tempfile
-
     program = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="noircode-") as folder:
         (path := Path(folder, "prompt.md")).write_text(ui.draft, "utf-8")

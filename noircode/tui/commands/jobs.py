@@ -1,7 +1,5 @@
 """Commands that go on in the background: list them, read them, stop them."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -15,6 +13,7 @@ from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.code import output_lines
 from noircode.tui.render.lines import Line, hints, prose, row
+lazy from noircode.tui.widgets.browser import Listing, browse
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -27,8 +26,6 @@ _polled: WeakSet[Interface] = WeakSet()
 
 @command("jobs", "Read or stop background commands", aliases=("ps",))
 async def jobs(ui: Interface, _: str) -> None:
-    from noircode.tui.widgets.browser import Listing, browse
-
     async def options() -> list[Option[Json]]:
         return list(map(_option, await _list(ui)))
 

@@ -1,7 +1,5 @@
 """MCP servers: start them early, and show how they are."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -13,6 +11,7 @@ from noircode.tui.errands import later
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.lines import BLANK, Line, prose
+lazy from noircode.tui.widgets.browser import Listing, browse
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -32,8 +31,6 @@ _LOOKS = {
 
 @command("mcp", "Show the MCP servers and their tools")
 async def mcp(ui: Interface, _: str) -> None:
-    from noircode.tui.widgets.browser import Listing, browse
-
     async def options(wait: float | None = None) -> list[Option[Json]]:
         return list(map(_option, await ui.api("GET", "/api/mcp", query={"wait": wait})))
 

@@ -1,9 +1,8 @@
 """Choose the model and the agent."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import TYPE_CHECKING
+lazy from difflib import get_close_matches
 
 from noircode.client.errors import ClientError
 from noircode.client.figures import tokens
@@ -95,8 +94,6 @@ async def _use_model(ui: Interface, ref: ModelRef) -> None:
 
 async def _warn_if_unlisted(ui: Interface, ref: ModelRef) -> None:
     """It is used all the same, since gateways serve models that they do not list."""
-    from difflib import get_close_matches
-
     provider, id = ref["providerID"], ref["id"]
     listed = [model["id"] for model in await ui.list_models() if model["providerID"] == provider]
     if listed and id not in listed and f"{id}:latest" not in listed:

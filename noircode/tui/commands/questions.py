@@ -1,7 +1,5 @@
 """Answer the agent's questions."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -11,11 +9,12 @@ from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
 from noircode.tui.render.lines import quoting
 from noircode.tui.widgets.cards import Card
+lazy from noircode.tui.widgets.form import Entry, FormDialog, ask_in_lines
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
     from noircode.protocol.sessions import Form
-    from noircode.tui.widgets.form import Answer, Entry, FormDialog
+    from noircode.tui.widgets.form import Answer
 
 # The form last opened, with what has been filled in.
 _begun: WeakKeyDictionary[Interface, tuple[str, list[Entry], FormDialog]] = WeakKeyDictionary()
@@ -68,8 +67,6 @@ def _title(ui: Interface, form: Form) -> str:
 
 
 async def _fill_in(ui: Desk, form: Form) -> list[Answer]:
-    from noircode.tui.widgets.form import Entry, FormDialog
-
     begun = _begun.get(ui)
     entries = begun[1] if begun and begun[0] == form["id"] else list(map(Entry, form["fields"]))
     _begun[ui] = form["id"], entries, (dialog := FormDialog(_title(ui, form), entries))
@@ -79,8 +76,6 @@ async def _fill_in(ui: Desk, form: Form) -> list[Answer]:
 
 
 async def _ask_each(ui: Interface, form: Form) -> list[Answer]:
-    from noircode.tui.widgets.form import ask_in_lines
-
     answers = []
     for field in form["fields"]:
         if (answer := await ask_in_lines(ui, field)) is None:

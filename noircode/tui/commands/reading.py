@@ -1,7 +1,5 @@
 """Move through the transcript, search it and copy from it."""
 
-from __future__ import annotations
-
 from itertools import islice
 from typing import TYPE_CHECKING
 

@@ -10,6 +10,7 @@ from noircode.tui.commands import command, panel
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.lines import Line, hints, row
+lazy from noircode.tui.render.policy import explanation_lines
 
 _ACTIONS = ("read", "grep", "glob", "edit", "write", "patch", "shell", "web", "skill", "subagent", "todo", "question")
 
@@ -29,8 +30,6 @@ async def permissions(ui: Interface, _: str) -> None:
 @command("why", "Explain which rule decides a command or call", argument="[[TOOL] COMMAND|PATH]")
 async def why(ui: Interface, call: str) -> None:
     """Nothing runs. With no argument, it explains the request that is waiting."""
-    from noircode.tui.render.policy import explanation_lines
-
     action, _, resource = call.partition(" ")
     session = ui.conversation.id
     if not call and (request := ui.request):

@@ -1,7 +1,5 @@
 """Start, find, rename, fork and delete sessions."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Step into a subagent's session, and back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary

@@ -1,7 +1,5 @@
 """The agent's todo list, kept in view."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,6 +9,7 @@ from noircode.tui.commands import command, on, panel
 from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
 from noircode.tui.render.lines import Line, row
+lazy from noircode.tui.render.todos import todo_lines, todo_spans
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json, Message
@@ -22,8 +21,6 @@ TURNS_KEPT, LOOKED_BACK = 3, 200
 
 @command("todos", "Show the agent's todo list")
 async def show_todos(ui: Interface, _: str) -> None:
-    from noircode.tui.render.todos import todo_lines
-
     if not (todos := _todos(ui)):
         raise ClientError("The agent has no todo list.")
     await ui.page(f"Todos: {_progress(todos)}", partial(todo_lines, todos))
@@ -43,8 +40,6 @@ def current(ui: Interface, width: int) -> list[Line]:
     left = [number for number, todo in enumerate(todos) if todo["status"] != "completed"]
     if not left or "revert" in transcript.session or _abandoned(transcript.messages):
         return []
-    from noircode.tui.render.todos import todo_spans
-
     now = next((number for number in left if todos[number]["status"] == "in_progress"), left[0])
     shown = [todos[now]]
     if ui.conversation.running and not (transcript.permissions or transcript.forms):

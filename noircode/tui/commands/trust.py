@@ -1,7 +1,5 @@
 """Review what a project's settings would run, and trust it or not."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -15,6 +13,8 @@ from noircode.tui.errands import later
 from noircode.tui.interface import Interface
 from noircode.tui.render.lines import Line, hints, row
 from noircode.tui.widgets.cards import Card
+lazy from noircode.tui.render.policy import trust_lines
+lazy from noircode.tui.widgets.consent import consent
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -36,9 +36,6 @@ def trust_card(ui: Interface) -> Card | None:
 
 @command("trust", "Review the project's plugins, servers and rules")
 async def trust(ui: Interface, _: str) -> None:
-    from noircode.tui.render.policy import trust_lines
-    from noircode.tui.widgets.consent import consent
-
     review = await ui.api("GET", "/api/trust")
     if not review["items"]:
         ui.notify("Nothing in this project needs trust.")

@@ -1,7 +1,5 @@
 """Stop a turn, answer it, compact, and leave."""
 
-from __future__ import annotations
-
 import os
 import signal
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Undo, redo, the timeline, and what was changed."""
 
-from __future__ import annotations
-
 import asyncio
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +12,9 @@ from noircode.tui.fullscreen import FullScreen
 from noircode.tui.interface import Interface
 from noircode.tui.options import Option
 from noircode.tui.render.lines import Line, hints, row
+lazy from noircode.tui.render.changes import needs_telling, outcome_lines, preview_lines, tally
+lazy from noircode.tui.widgets.browser import Listing, browse
+lazy from noircode.tui.widgets.restoring import choose_files
 
 if TYPE_CHECKING:
     from noircode.protocol.messages import Json
@@ -30,8 +31,6 @@ async def undo(ui: Interface, _: str) -> None:
 
 @command("redo", "Bring back what was undone", keys=("alt+r",))
 async def redo(ui: Interface, _: str) -> None:
-    from noircode.tui.widgets.restoring import choose_files
-
     preview = await ui.conversation.call("POST", "redo", "preview", body={})
     if (choices := await choose_files(ui, "redo", preview)) is not None:
         returned = await _draft_of(ui, ui.conversation.session.get("revert", {}))
@@ -42,9 +41,6 @@ async def redo(ui: Interface, _: str) -> None:
 
 @command("timeline", "Rewind files, conversation or both to a prompt", aliases=("rewind",))
 async def timeline(ui: Interface, _: str) -> None:
-    from noircode.tui.render.changes import preview_lines
-    from noircode.tui.widgets.browser import Listing, browse
-
     async def preview(entry: TimelineEntry) -> Render:
         body = {"messageID": entry["messageID"]}
         return partial(preview_lines, await ui.conversation.call("POST", "revert", "preview", body=body))
@@ -74,8 +70,6 @@ async def show_hidden_command(ui: Interface, data: Json) -> None:
 def staged(ui: Interface, width: int) -> list[Line]:
     if not (revert := ui.conversation.session.get("revert")):
         return []
-    from noircode.tui.render.changes import tally
-
     left = [("◂ ", "accent"), ("Undone", "bright"), (f" · {tally(revert)}", "muted")]  # type: ignore[arg-type]
     return [row(left, width, hints((ui.key_of("undo"), "further"), (ui.key_of("redo") or "/redo", "redo")))]
 
@@ -92,8 +86,6 @@ async def prompt_options(ui: Interface) -> list[Option[TimelineEntry]]:
 
 async def tell(ui: Interface, title: str, outcome: Preview) -> None:
     """A page would cover the full screen, so there it is kept for what stays as it was."""
-    from noircode.tui.render.changes import needs_telling, outcome_lines, tally
-
     if needs_telling(outcome) or not isinstance(ui, FullScreen):
         await ui.page(f"{title}: {tally(outcome)}", partial(outcome_lines, outcome))
     elif "keep" not in outcome:  # An undo has its panel.
@@ -101,8 +93,6 @@ async def tell(ui: Interface, title: str, outcome: Preview) -> None:
 
 
 async def _rewind(ui: Interface, request: Json) -> None:
-    from noircode.tui.widgets.restoring import choose_files
-
     conversation = ui.conversation
     preview = await conversation.call("POST", "revert", "preview", body=request)
     if conversation.running:  # The user must see what its last command changed, too.

@@ -8,12 +8,11 @@ from noircode.client.figures import counted, dollars, session_cost
 from noircode.tui.commands import command
 from noircode.tui.desk import Desk
 from noircode.tui.interface import Interface
+lazy from noircode.tui.render.usage import context_lines, stats_lines
 
 
 @command("context", "Show what fills the context window", aliases=("usage", "cost"))
 async def context(ui: Interface, _: str) -> None:
-    from noircode.tui.render.usage import context_lines
-
     await ui.page("Context", partial(context_lines, await ui.conversation.call("GET", "usage")))
 
 
@@ -31,8 +30,6 @@ async def budget(ui: Interface, typed: str | None) -> None:
 
 @command("stats", "Show tokens and cost by day, model and project", argument="[DAYS]")
 async def stats(ui: Interface, typed: str) -> None:
-    from noircode.tui.render.usage import stats_lines
-
     if not re.fullmatch("([1-9][0-9]{0,3})?", typed):
         raise ClientError("Write a number of days from 1 to 9999, as in /stats 7.")
     groups = await ui.api("GET", "/api/stats", query={"days": (days := int(typed or 30))})

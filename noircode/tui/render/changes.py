@@ -1,7 +1,5 @@
 """Changed files, and what an undo or redo does to them."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.client.figures import counted

@@ -1,15 +1,16 @@
 """Markdown that is still being written. Finished blocks are laid out once."""
 
-from __future__ import annotations
-
 import re
 from functools import cache, lru_cache
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+lazy from markdown_it.tree import SyntaxTreeNode
+
 from noircode.protocol.text import printable
 from noircode.tui.render.code import code_lines, growing_code_lines
 from noircode.tui.render.lines import BLANK, Line, Span, indent, inset, prose, row, styled, width_of, wrap
+lazy from noircode.client.markdown import new_parser
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -26,8 +27,6 @@ _UNSETTLED = 2  # a paragraph's last lines may yet turn out to begin a table
 @cache
 def _parser(inline: bool) -> MarkdownIt:
     """Blocks and their text are parsed apart, so that a growing list parses only its last item's text again."""
-    from noircode.client.markdown import new_parser
-
     return new_parser().disable([] if inline else ["inline", "text_join"])
 
 
@@ -39,8 +38,6 @@ class Markdown:
         self.settled = 0  # how many of the lines will not change
 
     def lines(self, text: str, growing: bool = False) -> list[Line]:
-        from markdown_it.tree import SyntaxTreeNode
-
         if not text.startswith(self._source):
             self._source, self._finished = "", []
         source = text[len(self._source) :].split("\n")

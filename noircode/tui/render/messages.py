@@ -1,7 +1,5 @@
 """Lay out the messages of a transcript, each only when it is looked at."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -1,7 +1,5 @@
 """What a project asks to be trusted with, and why a call is decided as it is."""
 
-from __future__ import annotations
-
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING

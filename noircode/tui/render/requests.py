@@ -1,7 +1,5 @@
 """Exactly what a permission request asks for."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The agent's todo list."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.tui.render.lines import Line, Span, wrap

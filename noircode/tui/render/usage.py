@@ -1,7 +1,5 @@
 """What fills the window, and what has been spent."""
 
-from __future__ import annotations
-
 from itertools import accumulate, cycle, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """What shows under a tool call's line. Every module here is loaded; see docs/tui.md."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Reading, searching and changing files."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.client.calls import changed_files

@@ -1,7 +1,5 @@
 """The web."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.client.calls import call_output

@@ -1,7 +1,5 @@
 """Todos, questions, skills and subagents."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

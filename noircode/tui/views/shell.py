@@ -1,7 +1,5 @@
 """A command: its latest output while it runs or if it failed, and all of it when opened."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from noircode.tui.render.code import code_lines

@@ -1,7 +1,5 @@
 """A permission request. It takes no key until the user moves to it, and no letter ever answers it."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 

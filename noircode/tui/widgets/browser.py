@@ -1,11 +1,8 @@
 """A list above a preview of its chosen row."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from noircode.client.errors import ClientError
 from noircode.tui.desk import Desk
@@ -15,7 +12,6 @@ from noircode.tui.render.lines import BLANK, Line, Span, hints, prose, row
 from noircode.tui.widgets.dialogs import Dialog, Scroller
 from noircode.tui.widgets.menu import Menu, option_at
 
-T = TypeVar("T")
 Render = Callable[[int], list[Line]]
 RELOAD_SECONDS = 1
 _LIST_ROWS = 10
@@ -23,7 +19,7 @@ _SCROLLS = {"pageup": "pageup", "pagedown": "pagedown", "left": "pageup", "right
 
 
 @dataclass
-class Listing(Generic[T]):
+class Listing[T]:
     title: str
     options: list[Option[T]]
     preview: Callable[[T], Awaitable[Render]]
@@ -35,7 +31,7 @@ class Listing(Generic[T]):
     tail: bool = False  # The preview starts at its end.
 
 
-async def browse(ui: Interface, listing: Listing[T]) -> tuple[T, str] | None:
+async def browse[T](ui: Interface, listing: Listing[T]) -> tuple[T, str] | None:
     """The row and the name of the action that the user chose."""
     if isinstance(ui, Desk):
         return await ui.show(Browser(ui, listing))
@@ -49,7 +45,7 @@ async def browse(ui: Interface, listing: Listing[T]) -> tuple[T, str] | None:
     return None
 
 
-class Browser(Dialog[tuple[T, str]]):
+class Browser[T](Dialog[tuple[T, str]]):
     max_width = 120
 
     def __init__(self, ui: Interface, listing: Listing[T]) -> None:

@@ -1,7 +1,5 @@
 """A card waits above the draft, and takes no key until the user moves to it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from noircode.tui.render.lines import Line, Span, box, row

@@ -1,7 +1,5 @@
 """Offer commands after `/` and files after `@`."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress

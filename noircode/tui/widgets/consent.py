@@ -1,7 +1,5 @@
 """Something to read, and then to accept or not. No comes first, and no letter answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from noircode.tui.desk import Desk

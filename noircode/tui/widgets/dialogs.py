@@ -1,23 +1,19 @@
 """Pick from a list, type a text, read a page."""
 
-from __future__ import annotations
-
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Generic, TypeVar
 
 from noircode.tui.render.lines import BLANK, Line, Span, box, hints, indent, inset, prose, row
 from noircode.tui.widgets.editor import Editor, clean
 from noircode.tui.widgets.menu import Menu, option_at
 
-T = TypeVar("T")
 _PROMPT = [("› ", "accent")]
 _LIST_ROWS = 14
 _SHORT_LIST = 5
 
 
-class Dialog(ABC, Generic[T]):
+class Dialog[T](ABC):
     max_width = 84
 
     def __init__(self, title: str) -> None:
@@ -45,7 +41,7 @@ class Dialog(ABC, Generic[T]):
     def paste(self, text: str) -> None:
         self.press("", " ".join(clean(text).split("\n")))
 
-    def click(self, target: str) -> None:
+    def click(self, target: str) -> None:  # noqa: B027
         """Most have nothing to click."""
 
     @abstractmethod
@@ -58,7 +54,7 @@ class Dialog(ABC, Generic[T]):
     def press(self, key: str, character: str) -> None: ...
 
 
-class Picker(Dialog[tuple[T, str]]):
+class Picker[T](Dialog[tuple[T, str]]):
     def __init__(self, title: str, menu: Menu[T], actions: Mapping[str, str], query: str) -> None:
         super().__init__(title)
         self._menu, self._actions, self._query = menu, actions, Editor(query)

@@ -1,7 +1,5 @@
 """Answer the agent's questions: pick one, pick several, or write."""
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING
 

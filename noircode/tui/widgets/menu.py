@@ -1,8 +1,6 @@
 """A list with one row chosen, which typing narrows."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 from noircode.tui.options import Option, narrow
 from noircode.tui.render.lines import Line, cells, row
@@ -10,7 +8,6 @@ from noircode.tui.render.lines import Line, cells, row
 if TYPE_CHECKING:
     from noircode.tui.interface import Interface, Options
 
-T = TypeVar("T")
 _MOVES = {"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1}
 _JUMPS = {"pageup": -10, "pagedown": 10}
 
@@ -20,7 +17,7 @@ def option_at(target: str) -> int | None:
     return int(target.split()[1]) if target.startswith("option ") else None
 
 
-class Menu(Generic[T]):
+class Menu[T]:
     def __init__(self, ui: Interface, source: Options[T]) -> None:
         self._ui, self._source = ui, source
         self.options: list[Option[T]] = []

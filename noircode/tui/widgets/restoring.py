@@ -1,7 +1,5 @@
 """Before an undo or redo touches files, let the user decide those that may hold their own work."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING, Any
 

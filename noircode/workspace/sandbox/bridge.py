@@ -73,7 +73,7 @@ async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
             writer.write(data)
             await writer.drain()
         writer.write_eof()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         writer.close()
 
 

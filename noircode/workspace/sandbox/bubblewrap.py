@@ -8,8 +8,6 @@ A command with the host's network is started from a thread that Landlock restric
 since Landlock lets a process enter the namespaces only of those that share its restrictions.
 """
 
-from __future__ import annotations
-
 import asyncio
 import json
 import os

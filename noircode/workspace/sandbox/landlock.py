@@ -1,6 +1,7 @@
 """Shut out abstract Unix sockets, such as X11's, which come with the host's network. It takes Linux 6.12."""
 
 import os
+lazy import ctypes
 
 from noircode.workspace.sandbox.contract import SandboxError
 
@@ -11,8 +12,6 @@ _PR_SET_NO_NEW_PRIVS = 38
 
 def scope_thread() -> None:
     """For good, for this thread alone and for all that it starts."""
-    import ctypes
-
     libc, word = ctypes.CDLL(None), ctypes.c_long
     attributes = (ctypes.c_uint64 * 3)(0, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
     ruleset = libc.syscall(word(_CREATE_RULESET), attributes, word(ctypes.sizeof(attributes)), word(0))

@@ -1,7 +1,5 @@
 """Record a file tool's call. It names its paths, so they are covered wherever they lie."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

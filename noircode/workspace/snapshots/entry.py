@@ -1,7 +1,5 @@
 """What a mirror knows of one path."""
 
-from __future__ import annotations
-
 import os
 import stat
 from typing import NamedTuple

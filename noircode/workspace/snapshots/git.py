@@ -1,10 +1,9 @@
 """The little that snapshots read of a repository. Nothing here writes to one."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from functools import lru_cache
+lazy import subprocess
 
 
 def git_folder(folder: str) -> str | None:
@@ -49,8 +48,6 @@ def tracked_folders(repository: str) -> frozenset[str]:
 
 @lru_cache(maxsize=256)
 def _tracked_folders(repository: str, _index_version: object) -> frozenset[str]:
-    import subprocess
-
     # The repository's own settings must not get to start a program.
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"]
     environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_ALLOW_PROTOCOL": ""}

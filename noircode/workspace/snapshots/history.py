@@ -1,7 +1,5 @@
 """The record of what each tool call changed: one SQLite file, shared by every process."""
 
-from __future__ import annotations
-
 import json
 import os
 import sqlite3

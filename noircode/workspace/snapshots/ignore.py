@@ -1,17 +1,14 @@
 """Which folders snapshots stay out of. Ignored files in other folders are covered like any file."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from pathspec import GitIgnoreSpec
 
 from noircode.workspace.snapshots.git import git_folder, tracked_folders
 from noircode.workspace.snapshots.state import is_under
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 CACHES = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
 _NEVER = CACHES | {".git", ".hg", ".jj", ".svn"}
@@ -62,8 +59,6 @@ def _patterns(path: str) -> list[str]:
 
 
 def _compile(lines: list[str]) -> GitIgnoreSpec:
-    from pathspec import GitIgnoreSpec
-
     patterns: list[Any] = []
     for line in lines:
         with suppress(ValueError):  # git skips a malformed pattern too

@@ -1,7 +1,5 @@
 """A copy of a project as last seen. Catching it up tells what changed, and what was there before."""
 
-from __future__ import annotations
-
 import math
 import os
 import stat
@@ -157,7 +155,7 @@ class Mirror:
         self.watcher.add(folder)
         try:
             names = os.listdir(folder)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             names = []
         except OSError as error:
             self.uncovered[folder] = f"it could not be read: {error.strerror}"
@@ -177,7 +175,7 @@ class Mirror:
             path = prefix + name
             try:
                 status = os.lstat(path)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 self._refresh(listing, name, path, None, found)
             except OSError as error:
                 self.uncovered[folder] = f"it could not be read: {error.strerror}"
@@ -290,5 +288,5 @@ def _lstat(folder: str, name: str) -> os.stat_result | None:
         if sys.platform == "darwin" and name not in os.listdir(folder):
             return None  # `lstat` would answer for the name in any letter case
         return os.lstat(os.path.join(folder, name))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None

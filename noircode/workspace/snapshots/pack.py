@@ -1,7 +1,5 @@
 """Where a mirror lies on disk: contents appended to one file, and an index saved now and then."""
 
-from __future__ import annotations
-
 import fcntl
 import hashlib
 import marshal

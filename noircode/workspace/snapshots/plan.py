@@ -1,7 +1,5 @@
 """Work out what taking changes back would do to the files as they are now. Nothing is written."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterable

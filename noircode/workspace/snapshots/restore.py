@@ -1,7 +1,5 @@
 """Carry out a recorded list of changes. Running it again after a crash finishes the job."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -1,7 +1,5 @@
 """What a path holds at one moment, and a change from one such state to another."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import stat
@@ -94,7 +92,7 @@ def read_path(path: str) -> tuple[State, bytes]:
         return ABSENT, b""
     try:
         status = os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return ABSENT, b""
     except OSError as error:
         raise Uncaptured(f"it could not be read: {error.strerror}") from error

@@ -1,7 +1,5 @@
 """Decide whose each change in a project is: a running command's, or nobody's that undo cares about."""
 
-from __future__ import annotations
-
 import os
 import stat
 import time

@@ -1,7 +1,5 @@
 """Ask the system which paths changed, so that a look costs what changed and not the size of the tree."""
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import os
@@ -9,6 +7,8 @@ import struct
 import sys
 import time
 from contextlib import suppress
+
+lazy from watchfiles._rust_notify import RustNotify
 
 from noircode.workspace.snapshots.birth import libc
 
@@ -89,8 +89,6 @@ class Marked(Watcher):
     """Elsewhere events come late. Once that of a marker file has come, so have those before it."""
 
     def __init__(self, root: str, markers: str) -> None:
-        from watchfiles._rust_notify import RustNotify
-
         os.makedirs(markers, exist_ok=True)
         self.markers = os.path.realpath(markers)
         self.notify = RustNotify([root, self.markers], False, False, 0, True, True)

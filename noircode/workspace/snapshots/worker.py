@@ -5,8 +5,6 @@ It reads requests as JSON lines, `[method, busy paths, *arguments]`, and answers
 Any failure ends it: the steps that it left open then say that their record is incomplete.
 """
 
-from __future__ import annotations
-
 import gc
 import json
 import os
