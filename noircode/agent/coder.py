@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+lazy import shutil
 
 from noircode.agent.agents import pick_primary
 from noircode.agent.assistant import CodingAssistant

@@ -1,7 +1,6 @@
 """What the model is told about where it works: the agent's prompt, the config's instructions and AGENTS.md."""
 
 import os
-import platform
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -56,7 +55,7 @@ def _with_imports(file: Path, scope: Scope, trusted: bool) -> list[Path]:
 def _place(scope: Scope) -> str:
     sandbox = "sandboxed" if scope.guard.sandboxed else "not sandboxed"
     root = "" if scope.project == scope.location else f", in the repository {scope.project}"
-    return f"Working folder: {scope.location}{root}. System: {platform.system()}. Commands are {sandbox}."
+    return f"Working folder: {scope.location}{root}. System: {os.uname().sysname}. Commands are {sandbox}."
 
 
 def _project_files(turn: Turn, scope: Scope) -> Iterator[Path]:

@@ -1,13 +1,13 @@
 """`noircode doctor`"""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 lazy import asyncio
+lazy import shutil
 lazy import socket
 lazy import sqlite3
 lazy import subprocess

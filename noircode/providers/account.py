@@ -1,11 +1,11 @@
 """Work out a provider's address and key from its preset, the settings and the environment."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
+lazy import difflib
 
 from noircode.config.paths import config_file
 from noircode.config.providers import Api, ProviderSettings, checked_url

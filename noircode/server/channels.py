@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
 
-import uvicorn
 from starlette.applications import Starlette
+from uvicorn.config import Config as ServerConfig
+from uvicorn.server import Server
 
 from noircode.agent.errors import Conflict, Invalid
 from noircode.agent.sessions import Sessions
@@ -66,7 +67,7 @@ class Threads(Ingress):
         )
 
 
-class _Listener(uvicorn.Server):
+class _Listener(Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals are the control server's."""
@@ -100,7 +101,7 @@ async def open_channels(config: Config, sessions: Sessions, closing: AsyncExitSt
 
 def _serve(asgi: Starlette, listener: socket.socket, closing: AsyncExitStack) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    quiet = uvicorn.Config(
+    quiet = ServerConfig(
         asgi, ws="none", lifespan="off", log_config=None, server_header=False, timeout_graceful_shutdown=2
     )
     server = _Listener(quiet)

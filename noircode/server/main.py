@@ -13,7 +13,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-import uvicorn
+from uvicorn.config import Config
+from uvicorn.server import Server
 
 from noircode import __version__
 from noircode.config.paths import data_folder, service_file, state_folder
@@ -90,7 +91,7 @@ def _listen_as_before(port: int | None) -> tuple[socket.socket, str]:
     return listener, fresh
 
 
-class _Server(uvicorn.Server):
+class _Server(Server):
     app: App
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -111,7 +112,7 @@ class _Server(uvicorn.Server):
 
 async def _serve(listener: socket.socket, identity: Identity, ready: Ready) -> None:
     app = App(identity)
-    config = uvicorn.Config(
+    config = Config(
         create_app(app),
         http="httptools",
         ws="none",

@@ -8,7 +8,8 @@ import socket
 from urllib.parse import urlsplit
 
 import anyio
-import uvicorn
+from uvicorn.config import Config
+from uvicorn.server import Server
 
 from noircode.agent.errors import Invalid
 from noircode.config.section import ConfigError
@@ -23,11 +24,11 @@ RETRY_SECONDS = 30
 class Remote:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing = pairing
-        self._servers: dict[str, uvicorn.Server] = {}
+        self._servers: dict[str, Server] = {}
         self._changed = asyncio.Event()
         self._failing: set[str] = set()
 
-    async def run(self, config: uvicorn.Config) -> None:
+    async def run(self, config: Config) -> None:
         """Keep the listeners in step with the devices, until cancelled. `config` is the loopback server's."""
         self._config = config
         try:
@@ -57,7 +58,7 @@ class Remote:
             cause = os.strerror(error.errno or 0)
             raise Invalid(f"Cannot listen on {host}:{port}: {cause}. Give an address of this computer.") from None
         origin = f"https://{host}:{listener.getsockname()[1]}"
-        server = uvicorn.Server(config)
+        server = Server(config)
         server.lifespan = config.lifespan_class(config)
         await server.startup([listener])
         self._servers[origin] = server

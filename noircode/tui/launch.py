@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from noircode.tui.interface import Interface
 
 Kind = Literal["full", "mini", "plain"]
+_KEYBOARD = ("asyncio", "rich.console", "textual.drivers.linux_driver")
+_LIBRARIES = {"full": (*_KEYBOARD, "textual.app", "textual.screen", "textual.widget"), "mini": _KEYBOARD, "plain": ()}
 
 
 def launch(kind: Kind, client: Client, choice: Choice, draft: str = "") -> Interface:
@@ -58,7 +60,7 @@ def farewell(ui: Interface) -> None:
 
 
 def _run(kind: Kind, client: Client, choice: Choice, opening: Future[Opening], draft: str) -> Interface:
-    import_lazily("textual.app" if kind == "full" else "textual")
+    import_lazily(*_LIBRARIES[kind])
     settings = load_settings()
     if kind == "full":
         app = NoirApp(client, choice, settings, opening)

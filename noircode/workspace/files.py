@@ -4,13 +4,13 @@ import asyncio
 import errno
 import hashlib
 import os
-import shutil
 import stat
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 from weakref import WeakValueDictionary
+lazy import shutil
 
 MAX_FILE_BYTES = 16 << 20  # of a file that is loaded whole
 

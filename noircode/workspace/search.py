@@ -3,15 +3,15 @@
 import asyncio
 import os
 import re
-import shutil
 import signal
-import tempfile
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+lazy import shutil
+lazy import tempfile
 
 from noircode.workspace.globs import Glob
 

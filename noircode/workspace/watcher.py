@@ -3,8 +3,8 @@
 import os
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
+lazy import tempfile
 
 from noircode.workspace import reaper
 from noircode.workspace.reaper import Family

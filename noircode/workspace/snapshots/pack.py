@@ -4,11 +4,11 @@ import fcntl
 import hashlib
 import marshal
 import os
-import shutil
 import time
 import zlib
 from contextlib import suppress
 from typing import Any
+lazy import shutil
 
 from noircode.workspace.snapshots.state import MB, Uncaptured
 
