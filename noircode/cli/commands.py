@@ -1,6 +1,7 @@
-"""The table of commands. Each is the `app` of the module with its name."""
+"""The table of commands. Each is the `app` of the module with its name, or for a quick one its function."""
 
 import os
+from collections.abc import Callable
 from importlib import import_module
 
 import typer
@@ -30,8 +31,16 @@ def new_app() -> typer.Typer:
     )
 
 
-def _load(name: str) -> typer.Typer:
-    app: typer.Typer = import_module(f"noircode.cli.{name}").app
+def _quick(name: str) -> Callable[..., None]:
+    command: Callable[..., None] = getattr(import_module(f"noircode.cli.{name}"), name)
+    return command
+
+
+def load(name: str) -> typer.Typer:
+    if name in QUICK:
+        (app := new_app()).command()(_quick(name))
+    else:
+        app = import_module(f"noircode.cli.{name}").app
     return app
 
 
@@ -46,12 +55,10 @@ def dispatch(arguments: list[str]) -> None:
 
 
 def _call(name: str, arguments: list[str], called: str) -> None:
-    app = _load(name)
-    command = app.registered_commands[0].callback if name in QUICK else None
-    if command and (keywords := plain_arguments(command, arguments)) is not None:
-        command(**keywords)
+    if name in QUICK and (keywords := plain_arguments(_quick(name), arguments)) is not None:
+        _quick(name)(**keywords)
     else:
-        app(arguments, prog_name=called)
+        load(name)(arguments, prog_name=called)
 
 
 def _everything() -> typer.Typer:
@@ -64,7 +71,7 @@ def _everything() -> typer.Typer:
             print(f"noircode {__version__}")
 
     for name in COMMANDS:
-        app = _load(name)
+        app = load(name)
         if len(app.registered_commands) == 1 and not app.registered_callback:
             assert app.registered_commands[0].callback
             root.command(name)(app.registered_commands[0].callback)

@@ -5,15 +5,11 @@ from typing import Annotated
 from typer import Option
 
 from noircode.cli import options
-from noircode.cli.commands import new_app
 from noircode.cli.tui import Directory, client_in
 from noircode.client.sessions import Choice
 lazy from noircode.tui.launch import farewell, launch
 
-app = new_app()
 
-
-@app.command()
 def mini(
     directory: Directory = None,
     resume: options.Resume = False,

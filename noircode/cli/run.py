@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from noircode.cli import options
-from noircode.cli.commands import new_app
 from noircode.cli.inputs import attachment, piped_input, typed_text
 from noircode.cli.report import JsonReport, Report, TextReport
 from noircode.client.api import Client, session_path
@@ -28,14 +27,11 @@ if TYPE_CHECKING:
     from noircode.protocol.messages import Json
     from noircode.protocol.sessions import Rule, Session
 
-app = new_app()
-
 
 class TimedOut(ClientError):
     usage = False
 
 
-@app.command()
 def run(
     message: Annotated[list[str] | None, Argument(help="The prompt. Piped input joins it.")] = None,
     resume: options.Resume = False,

@@ -7,13 +7,12 @@ lazy from difflib import get_close_matches
 from typer import Argument
 
 from noircode.cli import options
-from noircode.cli.commands import COMMANDS, new_app
+from noircode.cli.commands import COMMANDS
 from noircode.client.api import Client
 from noircode.client.errors import ClientError
 from noircode.client.sessions import Choice
 lazy from noircode.tui.launch import farewell, launch
 
-app = new_app()
 Directory = Annotated[Path | None, Argument(metavar="[DIR]", help="The folder to work in; by default, this one.")]
 
 
@@ -27,7 +26,6 @@ def client_in(directory: Path | None) -> Client:
     return Client((directory or Path.cwd()).resolve())
 
 
-@app.command()
 def tui(
     directory: Directory = None,
     resume: options.Resume = False,

@@ -1,11 +1,10 @@
 import inspect
 import random
-from importlib import import_module
 
 import pytest
 from typer.main import get_command
 
-from noircode.cli.commands import QUICK
+from noircode.cli.commands import QUICK, load
 from noircode.cli.plain_arguments import plain_arguments
 
 PIECES = ["-c", "--continue", "-s", "--session", "-m", "--agent", "--auto", "--plain", "--no-stdin", "--standalone"]
@@ -14,7 +13,7 @@ PIECES += ["fix", "the bug", "", "é", "-", "--", "-cs", "--model=a/b", "--timeo
 
 @pytest.mark.parametrize("name", QUICK)
 def test_what_is_read_without_typer_is_what_typer_reads(name):
-    app, chance, compared = import_module(f"noircode.cli.{name}").app, random.Random(1), 0
+    app, chance, compared = load(name), random.Random(1), 0
     function, command = app.registered_commands[0].callback, get_command(app)
     defaults = {key: parameter.default for key, parameter in inspect.signature(function).parameters.items()}
     for _ in range(1000):
