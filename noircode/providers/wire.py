@@ -5,9 +5,13 @@ it can be neither stored nor sent.
 """
 
 import json
+from functools import partial
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
+
+# Cached values would be scattered over the heap for good, and keep it from being given back.
+_parse = partial(from_json, cache_strings="keys")
 
 
 def encode(value: Any) -> bytes:
@@ -20,15 +24,15 @@ def encode(value: Any) -> bytes:
 def decode(data: bytes) -> Any:
     """Raises `ValueError`."""
     try:
-        return from_json(data)
+        return _parse(data)
     except ValueError:
-        return from_json(encode(decode_keeping_halves(data)))
+        return _parse(encode(decode_keeping_halves(data)))
 
 
 def decode_keeping_halves(data: bytes) -> Any:
     """For an event whose other half is in the next. Raises `ValueError`."""
     try:
-        return from_json(data)
+        return _parse(data)
     except ValueError:
         return json.loads(data.decode(errors="replace"))
 

@@ -224,7 +224,7 @@ def _connect(path: str) -> sqlite3.Connection:
             db.executescript(_SCHEMA)
         db.executescript(
             f"PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = {8 * MB};"
-            " PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON"
+            " PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -512"
         )
     except sqlite3.Error:
         db.close()
