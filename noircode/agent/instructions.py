@@ -20,7 +20,7 @@ from noircode.workspace.text import BinaryError, decode
 NAMES = ("agents.md", "claude.md")  # in any letter case; the first that is there counts
 MAX_BYTES = 256_000
 MAX_IMPORTS = 20
-_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@(\S{1,300}\.md)\b", re.DOTALL | re.IGNORECASE)  # not in code
+_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<![^\s(*])@(\S{1,300}\.md)\b", re.DOTALL | re.IGNORECASE)  # not in code
 
 
 def instruction_sections(turn: Turn, scope: Scope, agent: AgentDefinition) -> dict[str, str]:

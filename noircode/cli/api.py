@@ -34,6 +34,8 @@ def api(
         fields = json.loads(body or b"{}")
     except ValueError as error:
         fail(f"The body is not valid JSON: {error}", 2)
+    if malformed := [line for line in header or [] if ":" not in line]:
+        fail(f"Write a header as 'Name: value', not {malformed[0]!r}.", 2)
     headers = {name.strip().title(): value.strip() for name, _, value in (line.partition(":") for line in header or [])}
     target = quote("/" + path.lstrip("/"), safe="/?&=%+[]:,", errors="replace")
     client = Client(Path.cwd())

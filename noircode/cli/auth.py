@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
+from noircode.cli.options import provider_ids
 from noircode.client.api import Client, api_path
 from noircode.protocol.messages import Json
 from noircode.protocol.text import printable
@@ -25,7 +26,9 @@ def auth() -> None:
 
 @app.command()
 def login(
-    provider: Annotated[str | None, Argument(help="Such as anthropic; asked for if left out.")] = None,
+    provider: Annotated[
+        str | None, Argument(help="Such as anthropic; asked for if left out.", autocompletion=provider_ids)
+    ] = None,
     check: Annotated[bool, Option(help="Try the key before storing it.")] = True,
 ) -> None:
     """Store an API key, typed at a hidden prompt or piped to stdin."""

@@ -15,6 +15,7 @@ lazy from mcp.client.oauth import OAuthError, authorize_in_browser
 
 from noircode.cli import fail
 from noircode.cli.commands import new_app
+from noircode.client.figures import counted
 from noircode.protocol.text import printable
 lazy from noircode.client.api import Client
 lazy from noircode.config.load import load_settings
@@ -77,7 +78,7 @@ def list_servers(as_json: Annotated[bool, Option("--json")] = False) -> None:
         return
     width = max((len(server["name"]) for server in servers), default=0)
     for server in servers:
-        status, tools = server["status"], f"{len(server['tools'])} tools"
+        status, tools = server["status"], counted(len(server["tools"]), "tool")
         print(printable(f"{server['name']:{width}}  {status['status']:10}  {tools:9}  {server['target']}"))
         if "error" in status:
             print(printable(f"  {status['error']}"))

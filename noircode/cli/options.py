@@ -27,6 +27,7 @@ def _offering(route: str, name: Callable[[Any], str | None], **query: object) ->
 
 
 session_ids = _offering("/api/session", lambda session: session["id"], parentID="null")
+provider_ids = _offering("/api/provider", lambda provider: None if provider["local"] else provider["id"])
 _models = _offering("/api/model", lambda model: f"{model['providerID']}/{model['id']}")
 _agents = _offering("/api/agent", lambda agent: agent["id"] if agent["mode"] != "subagent" else None)
 

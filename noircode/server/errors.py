@@ -9,7 +9,13 @@ from noircode.config.section import ConfigError
 from noircode.server.routing import TooLarge, json_response
 from noircode.store.contract import StoreError
 
+
+class KeyWanted(Exception):
+    """A provider refused the key, or the lack of one."""
+
+
 EXPECTED: dict[type[Exception], tuple[int, str]] = {
+    KeyWanted: (400, "ProviderKeyError"),
     Invalid: (400, "InvalidRequestError"),
     ConfigError: (400, "ConfigError"),
     ClientDisconnect: (400, "InvalidRequestError"),

@@ -118,7 +118,7 @@ class Endpoint:
                     app.sessions.require_local(session)
                 return session
             case "location":
-                return folder(request.query_params.get(LOCATION_KEY) or str(Path.home()))
+                return folder(os.path.expanduser(request.query_params.get(LOCATION_KEY) or "~"))
             case "body":
                 return validated(self.hints[name], await read_json(request))
             case "query":

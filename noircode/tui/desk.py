@@ -161,6 +161,8 @@ class Desk(Interface):
         return bool((self._opening and not self._opening.done()) or (key == "tab" and menu and menu.searching))
 
     def _route(self, key: str, character: str) -> None:
+        if isinstance(self.dialog, Page) and character == "/":  # A page takes no text, and a command must not be lost.
+            self.dialog.close()
         if dialog := self.dialog:
             dialog.close() if key in ("escape", "ctrl+c") else dialog.press(key, character)
         elif ((approval := self.approval) and approval.focused and approval.press(key)) or self.completion.press(key):

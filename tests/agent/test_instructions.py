@@ -22,7 +22,7 @@ def test_instructions_load_from_the_config_and_from_the_root_down(noir):
 def test_claude_md_imports_markdown_from_inside_the_project(noir):
     (noir.project / "docs").mkdir()
     (noir.project / "CLAUDE.md").write_text("See @docs/a.md, not `@quoted.md`, @gone.md, @../out.md or @key.md.")
-    (noir.project / "docs/a.md").write_text("First rule. @b.md")
+    (noir.project / "docs/a.md").write_text("First rule. (@b.md)")
     (noir.project / "docs/b.md").write_text("Second rule. @a.md")
     for name in ("quoted.md", "../out.md", ".env"):
         (noir.project / name).write_text("canary words")

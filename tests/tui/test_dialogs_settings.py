@@ -206,14 +206,18 @@ async def test_another_server_is_added_by_its_url_and_a_mistyped_model_is_named(
         noir.home.config_file.write_text("# mine\n")
         async with piloted(noir) as tui:
             await tui.send("/connect another")
-            for key, outcome in (("a-wrong-key", "No model is listed there"), ("the-right-key", "build · large")):
-                await tui.sees("The server's URL")
-                assert noir.home.config_file.read_text() == "# mine\n"
-                await tui.press("ctrl+u")
-                await tui.send(f"{site.url}/v1")
-                await tui.sees("Its API key")
-                await tui.send(key)
-                await tui.sees(outcome)
+            await tui.sees("The server's URL")
+            await tui.send("not a url")
+            await tui.sees("It must be a URL")
+            await tui.press("ctrl+u")
+            await tui.send(f"{site.url}/v1/")
+            await tui.sees("wants a key")
+            await tui.send("a-wrong-key")
+            await tui.sees("refused that key")
+            assert noir.home.config_file.read_text() == "# mine\n"
+            await tui.send("the-right-key")
+            await tui.sees("build · large")
+            assert noir.api.post("/api/provider", {"baseURL": f"{site.url}/v1"})["id"] == "custom"
             assert noir.home.config_file.read_text().split() == [
                 "#",
                 "mine",

@@ -167,7 +167,7 @@ async def test_a_command_runs_on_the_undone_files_and_redo_stays_open(noir):
         await tui.send("!echo files: $(ls | wc -l)")
         await tui.sees("Run on the undone files", "files: 0")
         await tui.until(lambda: not tui.ui.conversation.running)
-        await tui.press("escape", "alt+r")
+        await tui.send("/redo")
         await tui.sees("Made a.", "files: 0")
         assert list(files(noir)) == ["a"]
 

@@ -93,7 +93,7 @@ class Report:
                 if switch := _SWITCH.fullmatch(move):
                     notes.append(
                         f"Git{where} stays on {switch[2]}, where what is undone shows as uncommitted changes. "
-                        f"To go back instead, `git checkout {switch[1]}`."
+                        f"To go back instead, cancel or redo this, and then `git checkout {switch[1]}`."
                     )
                 else:
                     notes.append(f"Git's history{where} stays as it is: {move}")

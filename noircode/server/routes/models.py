@@ -12,12 +12,13 @@ from noircode.config.paths import config_file
 from noircode.config.providers import ProviderSettings, checked_url
 from noircode.config.schema import Config
 from noircode.config.section import ConfigError
-from noircode.providers.account import find_account, find_key, key_variables, preset_of, provider_names
+from noircode.providers.account import Account, find_account, find_key, key_variables, preset_of, provider_names
 from noircode.providers.discovery import check_key, served_models
 from noircode.providers.keys import store_key, stored_keys
 from noircode.providers.offers import Offer
 from noircode.providers.prices import Price, in_force
 from noircode.runtime.model import ModelError
+from noircode.server.errors import KeyWanted
 from noircode.server.routing import Routes
 from noircode.server.state import App
 lazy from noircode.server.settings_file import table_in
@@ -173,17 +174,29 @@ async def list_providers(app: App, location: Path) -> list[ProviderInfo]:
 async def add_provider(app: App, location: Path, body: ServerBody) -> ProviderInfo:
     """Add an OpenAI-compatible server to the user's settings, if it lists a model."""
     config, environment = await _config_and_environment(app, location)
-    taken = {*provider_names(config), *stored_keys()}
-    name = next(name for number in count(1) if (name := f"custom{number if number > 1 else ''}") not in taken)
-    table = {"base_url": body["baseURL"]}
-    trial = config.model_copy(update={"providers": {name: ProviderSettings.model_validate(table)}})
-    if not await served_models(find_account(name, trial, environment, body.get("key"))):
-        raise Invalid("No model is listed there. Check the key, that the server runs, and that the URL ends as in /v1.")
-    with table_in(config_file(), "providers") as providers:
-        providers[name] = table
+    url, taken = body["baseURL"].rstrip("/"), {*provider_names(config), *stored_keys()}
+    known = next((name for name, own in config.providers.items() if (own.base_url or "").rstrip("/") == url), None)
+    name = known or next(name for number in count(1) if (name := f"custom{number if number > 1 else ''}") not in taken)
+    if not known:
+        config = config.model_copy(update={"providers": {name: ProviderSettings.model_validate({"base_url": url})}})
+    await _require_models(find_account(name, config, environment, body.get("key")))
+    if not known:
+        with table_in(config_file(), "providers") as providers:
+            providers[name] = {"base_url": url}
     if "key" in body:
         store_key(name, body["key"])
-    return _provider(name, trial, environment)
+    return _provider(name, config, environment)
+
+
+async def _require_models(account: Account) -> None:
+    try:
+        await check_key(account)
+    except ModelError as error:
+        if error.kind == "auth":
+            raise KeyWanted("The server refused that key." if account.key else "The server wants a key.") from None
+        raise Invalid(str(error)) from None
+    if not await served_models(account):
+        raise Invalid("No model is listed there. Check that one is loaded, and that the URL ends as in /v1.")
 
 
 @routes.put("/api/provider/{providerID}/key")

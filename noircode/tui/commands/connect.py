@@ -1,6 +1,5 @@
 """Give a provider its key, or take it away."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from noircode.client.api import api_path
@@ -75,13 +74,14 @@ async def _add_server(ui: Interface) -> Json | None:
     """Ask until it lists a model or the user backs out. Many need no key, so it is tried without one first."""
     url, about = "", "Such as http://127.0.0.1:8080/v1"
     while url := await ui.ask("The server's URL", url, about=about) or "":
-        with suppress(ApiError):
-            return dict(await ui.api("POST", "/api/provider", {"baseURL": url}))
-        key = await ui.ask("Its API key", about="It lists no model without one. Esc goes back.", secret=True)
-        try:
-            return dict(await ui.api("POST", "/api/provider", {"baseURL": url, "key": key or None}))
-        except ApiError as error:
-            about = str(error)
+        key = None
+        while key != "":
+            try:
+                return dict(await ui.api("POST", "/api/provider", {"baseURL": url, "key": key}))
+            except ApiError as error:
+                about = str(error).replace("baseURL:", "It")
+                wanted = error.tag == "ProviderKeyError"
+            key = (wanted and await ui.ask("Its API key", about=about, secret=True)) or ""
     return None
 
 

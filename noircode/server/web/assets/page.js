@@ -63,7 +63,11 @@ const DO = {
     listing.limit = button.value;
     refreshList();
   },
-  openFolder: () => go(`/?${new URLSearchParams({ directory: dialog.querySelector("input").value })}`),
+  async openFolder() {
+    const directory = dialog.querySelector("input").value;
+    const exists = fragment(`/web/folders?${new URLSearchParams({ "location[directory]": directory })}`);
+    await exists.then(() => go(`/?${new URLSearchParams({ directory })}`), complain);
+  },
   unfold: (button) => button.closest(".call").querySelector("summary").click(),
   theme() {
     const now = localStorage.theme ?? (matchMedia("(prefers-color-scheme: light)").matches ? "light" : "dark");
@@ -143,6 +147,7 @@ $("draft").onkeydown = (event) => {
   const sends = event.ctrlKey || event.metaKey || !matchMedia("(pointer: coarse)").matches;
   if (event.key === "Enter" && sends) send(event.altKey ? "queue" : "steer");
   else if (event.key === "Escape" && !typed) document.querySelector("button.stop")?.click();
+  else if (event.key === "Escape") $("completions").replaceChildren();
   else if (event.key === "Tab" && offered) offered.click();
   else if (event.key === "ArrowDown" && offered) offered.focus();
   else return;
